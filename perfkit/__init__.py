@@ -1,0 +1,43 @@
+"""Tuning time, watchdog hazards, shape buckets and regressions on AMD's ROCm stack."""
+
+from perfkit._lazy import lazy_getattr
+from perfkit._version import __version__ as __version__
+
+_HOMES = {
+    "PerfkitError": "perfkit.core.errors",
+    "PerfkitWarning": "perfkit.core.errors",
+    "copy_notebooks": "perfkit.report.notebooks",
+    "render_report": "perfkit.report.render",
+    "show": "perfkit.report.display",
+    "load_calibration": "perfkit.formats.calibration_file",
+    "save_calibration": "perfkit.formats.calibration_file",
+    "read_phases": "perfkit.formats.readers",
+    "read_problems": "perfkit.formats.readers",
+    "read_results": "perfkit.formats.readers",
+    "read_timings": "perfkit.formats.readers",
+    "estimate_tuning": "perfkit.tuning.estimate",
+    "explain_compile": "perfkit.tuning.explain",
+    "fit_tuning": "perfkit.tuning.fit",
+    "replay_tuning": "perfkit.tuning.replay",
+    "list_devices": "perfkit.gate.device_limits",
+    "check_launches": "perfkit.gate.check",
+    "fit_launch": "perfkit.gate.fit",
+    "simulate_policies": "perfkit.gate.policies",
+    "compare_results": "perfkit.compare.verdicts",
+    "fit_dynamic": "perfkit.dynamic.fit",
+    "plan_buckets": "perfkit.dynamic.buckets",
+    "translate_configs": "perfkit.drivers.translate",
+    "measure_inputs": "perfkit.measure.inputs",
+    "measure_migraphx": "perfkit.measure.migraphx",
+    "measure_miopen": "perfkit.measure.miopen",
+    "measure_naive": "perfkit.measure.naive",
+    "measure_tuning": "perfkit.measure.tuning",
+    "study_driver_configs": "perfkit.studies.driver_configs",
+    "study_dynamic_shapes": "perfkit.studies.dynamic_shapes",
+    "study_launch_gate": "perfkit.studies.launch_gate",
+    "study_regressions": "perfkit.studies.regressions",
+    "study_tuning_time": "perfkit.studies.tuning_time",
+}
+
+__all__ = sorted(_HOMES)
+__getattr__ = lazy_getattr(__name__, _HOMES)

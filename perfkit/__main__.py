@@ -1,0 +1,6 @@
+"""`python -m perfkit`."""
+
+from perfkit.cli.app import main
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,108 @@
+"""Assemble the commands, and turn errors and warnings into plain lines on stderr."""
+
+import importlib
+import importlib.util
+import io
+import os
+import sys
+import warnings
+from typing import Annotated, Any
+
+import typer
+
+from perfkit._version import __version__
+from perfkit.core.errors import PerfkitError, PerfkitWarning
+
+# Each is the function `command` of the module that has its name: `fit tuning` is `fit_tuning.py`.
+COMMANDS = (
+    "report",
+    "notebooks",
+    "devices",
+    "problems",
+    "timings",
+    "estimate",
+    "breakdown",
+    "replay",
+    "check",
+    "policies",
+    "compare",
+    "buckets",
+    "translate",
+    "fit tuning",
+    "fit launch",
+    "fit dynamic",
+    "measure inputs",
+    "measure tuning",
+    "measure naive",
+    "measure miopen",
+    "measure migraphx",
+)
+GROUPS = {
+    "fit": "Refit a model to your own measurements.",
+    "measure": "Run an experiment on your GPU and write a run record.",
+}
+
+
+def build_app() -> typer.Typer:
+    app = _typer("Tuning time, watchdog hazards, shape buckets and regressions on ROCm.")
+    app.callback()(_options)
+    groups = {name: _typer(text) for name, text in GROUPS.items()}
+    for name, group in groups.items():
+        app.add_typer(group, name=name)
+    for command in COMMANDS:
+        group_name, _, name = command.rpartition(" ")
+        module_name = f"perfkit.cli.{command.replace(' ', '_')}"
+        if importlib.util.find_spec(module_name) is None:
+            continue
+        module = importlib.import_module(module_name)
+        groups.get(group_name, app).command(name)(module.command)
+    return app
+
+
+def main(arguments: list[str] | None = None) -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # a Windows pipe cannot encode every name
+            stream.reconfigure(errors="backslashreplace")
+    with warnings.catch_warnings():
+        warnings.simplefilter("default", PerfkitWarning)
+        warnings.showwarning = _print_warning
+        try:
+            build_app()(arguments, prog_name="perfkit")
+        except PerfkitError as error:
+            print(f"error: {_printable(error)}", file=sys.stderr)
+            sys.exit(error.exit_code)
+        except BrokenPipeError:  # as in `perfkit timings ... | head`
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def _typer(help_text: str) -> typer.Typer:
+    return typer.Typer(
+        help=help_text,
+        no_args_is_help=True,
+        add_completion=False,
+        rich_markup_mode=None,  # rich would double the time of `--help`
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"perfkit {__version__}")
+        raise typer.Exit()
+
+
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Flags that come before the command."""
+
+
+def _print_warning(message: Warning | str, *_: Any, **__: Any) -> None:
+    print(f"note: {_printable(message)}", file=sys.stderr)
+
+
+def _printable(message: object) -> str:
+    return "".join(c if c.isprintable() or c == "\n" else " " for c in str(message))

@@ -1,0 +1,95 @@
+"""Print a result: the answer first, then the table, then what to do."""
+
+import shutil
+import sys
+import textwrap
+from collections.abc import Mapping, Sequence
+
+import pandas as pd
+import typer
+
+from perfkit.cli.options import Format
+from perfkit.core.summary import Summary, summary_of
+from perfkit.formats import table_text
+
+MAX_ROWS_SHOWN = 60
+
+
+def emit(
+    table: pd.DataFrame,
+    output_format: Format,
+    *,
+    brief: pd.DataFrame | None = None,
+    extras: Mapping[str, pd.DataFrame] | None = None,
+    max_rows: int | None = MAX_ROWS_SHOWN,
+) -> None:
+    """Print `table` with its summary, and exit 1 if that is a finding.
+
+    People see `brief`, a view that fits 80 columns, and the titled `extras`. CSV and JSON hold the
+    whole table and nothing else, so there the summary goes to stderr.
+    """
+    summary = summary_of(table) or Summary(())
+    if output_format in (Format.csv, Format.json):
+        write = table_text.to_csv if output_format is Format.csv else table_text.to_json
+        sys.stdout.write(write(table))
+        for sentence in (*summary.answer, *summary.advice, *summary.caveats):
+            print(wrapped(sentence), file=sys.stderr)
+    else:
+        tables = {"": table if brief is None else brief, **(extras or {})}
+        markdown = output_format is Format.markdown
+        print("\n\n".join(_for_people(tables, summary, markdown, None if markdown else max_rows)))
+    if summary.finding:
+        raise typer.Exit(1)
+
+
+def wrapped(sentence: str, bullet: str = "") -> str:
+    """Fit the terminal. A sentence's later lines are commands or formulas, and stay whole."""
+    prose, *verbatim = map(table_text.printable, sentence.split("\n"))
+    first = textwrap.fill(
+        prose,
+        min(_terminal_width(), 100),
+        initial_indent=bullet,
+        subsequent_indent=" " * len(bullet),
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
+    return "\n".join([first, *(f"    {line}" for line in verbatim)])
+
+
+def _for_people(
+    tables: Mapping[str, pd.DataFrame], summary: Summary, markdown: bool, max_rows: int | None
+) -> list[str]:
+    sentence = _markdown_sentence if markdown else wrapped
+    parts = ["\n".join(map(sentence, summary.answer))] if summary.answer else []
+    for title, table in tables.items():
+        if title:
+            parts.append(sentence(f"{title}:"))
+        parts.append(_table(table, markdown, max_rows))
+    sections: Mapping[str, Sequence[str]] = {
+        "What to do:": summary.advice,
+        "What is uncertain:": summary.caveats,
+    }
+    for title, sentences in sections.items():
+        if sentences:
+            parts.append("\n".join([title, *(sentence(text, "- ") for text in sentences)]))
+    return parts
+
+
+def _table(table: pd.DataFrame, markdown: bool, max_rows: int | None) -> str:
+    if markdown:
+        return table_text.to_markdown(table).rstrip()
+    shown = table if max_rows is None else table.head(max_rows)
+    text = table_text.to_aligned(shown, _terminal_width()).rstrip()
+    if len(shown) < len(table):
+        text += f"\n... and {len(table) - len(shown):,} more; --format csv prints every row."
+    return text
+
+
+def _markdown_sentence(sentence: str, bullet: str = "") -> str:
+    prose, *verbatim = sentence.split("\n")
+    code = "".join(f"\n      {table_text.printable(line)}" for line in verbatim)
+    return bullet + table_text.markdown_text(prose) + (f"\n{code}\n" if code else "")
+
+
+def _terminal_width() -> int:
+    return max(40, shutil.get_terminal_size((80, 24)).columns)

@@ -1,0 +1,1 @@
+"""Statistics and verdicts for the regression gate."""

@@ -1,0 +1,1 @@
+"""Problems, devices, table schemas and errors."""

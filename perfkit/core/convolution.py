@@ -1,0 +1,98 @@
+"""The arithmetic of a convolution.
+
+Each function takes a problems table, or one row of it as a mapping, and answers in kind. Products
+are floats, which cannot overflow and are exact up to 9e15.
+"""
+
+from collections.abc import Iterable
+from typing import Any
+
+import pandas as pd
+
+from perfkit.core.schemas import AXES, IN_SIZES, OUT_SIZES
+
+DIRECTIONS = ("fwd", "bwd", "wrw")
+DTYPE_BYTES = {
+    "fp64": 8,
+    "fp32": 4,
+    "tf32": 4,
+    "fp16": 2,
+    "bf16": 2,
+    "fp8": 1,
+    "bf8": 1,
+    "fp8_bf8": 1,
+    "bf8_fp8": 1,
+    "int8": 1,
+    "uint8": 1,
+    "int32": 4,
+}
+
+
+def output_size(shape: Any, axis: str) -> Any:
+    """The forward output's size along `d`, `h` or `w`; below 1 when the filter does not fit."""
+    padded = shape[IN_SIZES[AXES.index(axis)]] + shape[f"pad_{axis}"] + shape[f"pad_end_{axis}"]
+    reach = shape[f"dilation_{axis}"] * (shape[f"filter_{axis}"] - 1) + 1
+    return (padded - reach) // shape[f"stride_{axis}"] + 1
+
+
+def is_3d(shape: Any) -> Any:
+    """The layout decides the rank. rocMLIR writes a third spatial axis as `2`."""
+    return _per_word(shape["layout"], lambda layout: "D" in layout or "2" in layout, bool)
+
+
+def is_channels_last(shape: Any) -> Any:
+    return _per_word(shape["layout"], lambda layout: layout.endswith("C"), bool)
+
+
+def element_bytes(shape: Any) -> Any:
+    return _per_word(shape["dtype"], DTYPE_BYTES.__getitem__, float)
+
+
+def input_volume(shape: Any) -> Any:
+    return _product(shape, IN_SIZES)
+
+
+def output_volume(shape: Any) -> Any:
+    return _product(shape, OUT_SIZES)
+
+
+def filter_volume(shape: Any) -> Any:
+    return _product(shape, (f"filter_{axis}" for axis in AXES))
+
+
+def input_elements(shape: Any) -> Any:
+    return input_volume(shape) * shape["batch"] * shape["in_channels"]
+
+
+def output_elements(shape: Any) -> Any:
+    return output_volume(shape) * shape["batch"] * shape["out_channels"]
+
+
+def filter_elements(shape: Any) -> Any:
+    return filter_volume(shape) * shape["out_channels"] * (shape["in_channels"] // shape["groups"])
+
+
+def macs(shape: Any) -> Any:
+    """True multiply-accumulates, the same in all three directions."""
+    return filter_elements(shape) * shape["batch"] * output_volume(shape)
+
+
+def tensor_bytes(shape: Any) -> Any:
+    """Input, filter and output together, all in the problem's dtype."""
+    elements = input_elements(shape) + filter_elements(shape) + output_elements(shape)
+    return elements * element_bytes(shape)
+
+
+def _product(shape: Any, columns: Iterable[str]) -> Any:
+    product = 1.0
+    for column in columns:
+        product = product * shape[column]
+    return product
+
+
+def _per_word(words: Any, rule: Any, result_type: type) -> Any:
+    if not isinstance(words, pd.Series):
+        return rule(words)
+    codes, distinct = pd.factorize(words)
+    answers = pd.Series([rule(word) for word in distinct], dtype=result_type).to_numpy()
+    return pd.Series(answers[codes], index=words.index)

@@ -1,0 +1,32 @@
+"""The errors that a user can cause, and the warning that carries a note."""
+
+import warnings
+
+
+class PerfkitError(Exception):
+    """Bad input or usage. The message says what to change."""
+
+    exit_code = 2
+
+
+class InputError(PerfkitError):
+    """A fault at a known place in the user's input."""
+
+    def __init__(self, message: str, source: str | None = None, line: int | None = None) -> None:
+        place = [part for part in (source, f"line {line}" if line else None) if part]
+        super().__init__(f"{', '.join(place)}: {message}" if place else message)
+
+
+class MachineError(PerfkitError):
+    """The machine lacks something: a GPU, a driver."""
+
+    exit_code = 3
+
+
+class PerfkitWarning(UserWarning):
+    """Something was assumed, skipped or incomplete; the result still stands."""
+
+
+def warn(message: str) -> None:
+    """Tell the user. The command line prints it to stderr; a report shows it as a note."""
+    warnings.warn(message, PerfkitWarning, stacklevel=3)

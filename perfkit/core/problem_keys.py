@@ -1,0 +1,96 @@
+"""Names for a convolution: its canonical key, and a short label for people.
+
+The key is MIOpen's find-db key, so it can be searched for in a find-db. Two suffixes carry what
+MIOpen's key cannot: `_e<pads>` for end padding that differs from the start, `_t` for transposed.
+"""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from perfkit.core.convolution import is_3d
+from perfkit.core.schemas import AXES, IN_SIZES, OUT_SIZES
+
+DIRECTION_LETTERS = {"fwd": "F", "bwd": "B", "wrw": "W"}
+
+
+def problem_keys(shapes: pd.DataFrame) -> pd.Series:
+    """The key of each row of a table that has every shape column."""
+    three_d = is_3d(shapes).to_numpy()
+
+    def axes(columns: Iterable[str], separator: str) -> pa.Array:
+        depth, height, width = (_digits(shapes[column]) for column in columns)
+        return _join([_only(three_d, depth), height, width], separator)
+
+    def setting(name: str) -> pa.Array:
+        return axes((f"{name}_{axis}" for axis in AXES), "x")
+
+    x_side = _join([_digits(shapes["in_channels"]), axes(IN_SIZES, "-")], "-")
+    y_side = _join([_digits(shapes["out_channels"]), axes(OUT_SIZES, "-")], "-")
+    forward = pa.array((shapes["direction"] == "fwd").to_numpy())
+    pad, pad_end = setting("pad"), setting("pad_end")
+    fields = [
+        pc.if_else(forward, x_side, y_side),
+        setting("filter"),
+        pc.if_else(forward, y_side, x_side),
+        _digits(shapes["batch"]),
+        pad,
+        setting("stride"),
+        setting("dilation"),
+        "0",
+        _layouts(shapes, forward),
+        pc.ascii_upper(_words(shapes["dtype"])),
+        _words(shapes["direction"].map(DIRECTION_LETTERS)),
+    ]
+    suffixes = [
+        _only(shapes["groups"].to_numpy() > 1, _join(["g", _digits(shapes["groups"])], "")),
+        _only(pc.not_equal(pad, pad_end), _join(["e", pad_end], "")),
+        _only(shapes["transposed"].to_numpy(bool), pa.scalar("t")),
+    ]
+    keys = _join([_join(fields, "-"), *suffixes], "_").to_pandas()
+    return keys.set_axis(shapes.index)
+
+
+def problem_label(shape: Mapping[str, Any]) -> str:
+    """One row in few characters, such as `fwd n1 c3 640x640 k64 3x3 s2`. Not unique."""
+    if shape.get("op", "conv") != "conv":
+        return str(shape["problem"])
+    first = 0 if is_3d(shape) else 1
+    size = "x".join(str(shape[column]) for column in IN_SIZES[first:])
+    window = "x".join(str(shape[f"filter_{axis}"]) for axis in AXES[first:])
+    label = f"{shape['direction']} n{shape['batch']} c{shape['in_channels']} {size} "
+    label += f"k{shape['out_channels']} {window}"
+    if (stride := max(shape[f"stride_{axis}"] for axis in AXES)) > 1:
+        label += f" s{stride}"
+    if shape["groups"] > 1:
+        label += f" g{shape['groups']}"
+    return label if shape["layout"] in ("NCHW", "NCDHW") else f"{label} {shape['layout']}"
+
+
+def _layouts(shapes: pd.DataFrame, forward: pa.Array) -> pa.Array:
+    """MIOpen writes one word for its default layout, and otherwise all three, first side first."""
+    x, weights, y = (_words(shapes[name]) for name in ("layout", "filter_layout", "out_layout"))
+    alike = pc.and_(pc.equal(x, weights), pc.equal(x, y))
+    default = pc.and_(alike, pc.is_in(x, pa.array(["NCHW", "NCDHW"])))
+    all_three = _join([pc.if_else(forward, x, y), weights, pc.if_else(forward, y, x)], "-")
+    return pc.if_else(default, x, all_three)
+
+
+def _digits(column: pd.Series) -> pa.Array:
+    return pa.array(column.to_numpy(np.int64)).cast(pa.string())
+
+
+def _words(column: pd.Series) -> pa.Array:
+    return pa.chunked_array(pa.table({"word": column})["word"].cast(pa.string())).combine_chunks()
+
+
+def _only(mask: Any, text: Any) -> pa.Array:
+    return pc.if_else(pa.array(mask, pa.bool_()), text, pa.scalar(None, pa.string()))
+
+
+def _join(parts: list[Any], separator: str) -> pa.Array:
+    return pc.binary_join_element_wise(*parts, separator, null_handling="skip")

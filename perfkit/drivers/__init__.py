@@ -1,0 +1,1 @@
+"""Running MIOpenDriver and migraphx-driver."""

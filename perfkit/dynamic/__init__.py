@@ -1,0 +1,1 @@
+"""The cost of dynamic shapes, and bucket planning."""

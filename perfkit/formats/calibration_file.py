@@ -1,0 +1,46 @@
+"""Calibrations as versioned JSON."""
+
+import json
+import os
+from functools import cache
+
+from perfkit.core.calibration import Calibration
+from perfkit.core.errors import InputError
+from perfkit.core.shipped import shipped_file
+from perfkit.formats.atomic import write_atomically
+from perfkit.formats.json_text import parse_json
+from perfkit.formats.source import SourceLike, open_source
+from perfkit.formats.text import read_text
+
+FORMAT = "perfkit-calibration"
+VERSION = 1
+_FIELDS = {"kind": str, "parameters": dict, "provenance": dict, "scores": list}
+
+
+def save_calibration(calibration: Calibration, path: str | os.PathLike[str]) -> None:
+    """Write a calibration, atomically, for `load_calibration` and `--calibration`."""
+    document = {"format": FORMAT, "version": VERSION, **calibration.to_dict()}
+    write_atomically(path, json.dumps(document, indent=1) + "\n")
+
+
+def load_calibration(source: SourceLike) -> Calibration:
+    """Read what `save_calibration` or `perfkit fit` wrote."""
+    with open_source(source) as opened:
+        name, document = opened.name, parse_json(read_text(opened), opened.name)
+    if not isinstance(document, dict) or document.get("format") != FORMAT:
+        raise InputError("is not a calibration; `perfkit fit` writes one", name)
+    if document.get("version") != VERSION:
+        found = document.get("version")
+        raise InputError(f"has format version {found!r}, not {VERSION}; upgrade perfkit", name)
+    for field, expected in _FIELDS.items():
+        if not isinstance(document.get(field), expected):
+            raise InputError(f"the calibration's {field!r} is missing or damaged", name)
+    if not all(isinstance(score, dict) for score in document["scores"]):
+        raise InputError("the calibration's 'scores' are damaged", name)
+    return Calibration(**{field: document[field] for field in _FIELDS})
+
+
+@cache
+def shipped_calibration(name: str) -> Calibration:
+    """The fit in `data/calibrations/NAME.json`."""
+    return load_calibration(shipped_file(f"calibrations/{name}.json"))

@@ -1,0 +1,117 @@
+"""Open a path, an open file or stdin as bytes, decompressed and within the size limits."""
+
+import bz2
+import gzip
+import io
+import os
+import re
+import sys
+import tempfile
+import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import IO, Any
+
+from perfkit.core.errors import InputError
+
+MAX_STREAMED_BYTES = 8 * 2**30  # on disk, and after decompression
+MAX_LOADED_BYTES = 2 * 2**30  # for formats that must be held whole
+MAX_COMPRESSION_RATIO = 2_000  # past the first 256 MiB; real logs reach a few hundred
+CHUNK_BYTES = 2**20
+HEAD_BYTES = 2**18
+
+SourceLike = str | os.PathLike[str] | IO[Any]
+
+
+class Source:
+    """An input that can be read from its start any number of times."""
+
+    def __init__(self, name: str, stream: IO[bytes]) -> None:
+        self.name = name
+        self._stream = stream
+        self._size = stream.seek(0, os.SEEK_END)
+        if self._size > MAX_STREAMED_BYTES:
+            raise self._too_large(MAX_STREAMED_BYTES)
+
+    @cached_property
+    def head(self) -> bytes:
+        """The first bytes, for telling formats apart."""
+        return next(self.chunks(HEAD_BYTES), b"")
+
+    def chunks(self, size: int = CHUNK_BYTES) -> Iterator[bytes]:
+        limit = min(MAX_STREAMED_BYTES, max(2**28, self._size * MAX_COMPRESSION_RATIO))
+        total = 0
+        try:
+            stream = self._decompressed()
+            while chunk := stream.read(size):
+                total += len(chunk)
+                if total > limit:
+                    raise self._too_large(limit)
+                yield chunk
+        except EOFError:
+            raise InputError("the compressed file is cut short", self.name) from None
+        except (OSError, zlib.error) as error:
+            raise InputError(f"cannot be read: {error}", self.name) from None
+
+    def read_bytes(self) -> bytes:
+        whole = io.BytesIO()
+        if self._size > MAX_LOADED_BYTES:
+            raise self._too_large(MAX_LOADED_BYTES)
+        for chunk in self.chunks():
+            whole.write(chunk)
+            if whole.tell() > MAX_LOADED_BYTES:
+                raise self._too_large(MAX_LOADED_BYTES)
+        return whole.getvalue()
+
+    def _decompressed(self) -> Any:
+        self._stream.seek(0)
+        magic = self._stream.read(10)
+        self._stream.seek(0)
+        if magic.startswith(b"\x1f\x8b"):
+            return gzip.GzipFile(fileobj=self._stream)
+        if re.match(rb"BZh[1-9](1AY&SY|\x17rE8P\x90)", magic):
+            return bz2.BZ2File(self._stream)
+        return self._stream
+
+    def _too_large(self, limit: int) -> InputError:
+        return InputError(f"holds more than the limit of {limit // 2**20:,} MiB", self.name)
+
+
+@contextmanager
+def open_source(source: SourceLike) -> Iterator[Source]:
+    """`-` is stdin. A stream that can be read only once is first copied to a temporary file."""
+    with ExitStack() as stack:
+        if isinstance(source, str) and source == "-":
+            name, stream = "stdin", getattr(sys.stdin, "buffer", sys.stdin)
+        elif isinstance(source, str | os.PathLike):
+            name = os.fspath(source)
+            stream = stack.enter_context(_open_path(name))
+            if Path(name).expanduser().is_file():
+                yield Source(name, stream)
+                return
+        elif hasattr(source, "read"):
+            name, stream = str(getattr(source, "name", "input")), source
+        else:
+            raise InputError(f"expected a path or an open file, not {type(source).__name__}")
+        copy = stack.enter_context(tempfile.SpooledTemporaryFile(16 * CHUNK_BYTES))
+        _copy(name, stream, copy)
+        yield Source(name, copy)
+
+
+def _open_path(name: str) -> IO[bytes]:
+    try:
+        return Path(name).expanduser().open("rb")
+    except (OSError, ValueError, RuntimeError) as error:
+        raise InputError(getattr(error, "strerror", None) or str(error), name) from None
+
+
+def _copy(name: str, stream: IO[Any], copy: IO[bytes]) -> None:
+    try:
+        while copy.tell() <= MAX_STREAMED_BYTES and (chunk := stream.read(CHUNK_BYTES)):
+            copy.write(chunk.encode("utf-8", "replace") if isinstance(chunk, str) else chunk)
+    except UnicodeDecodeError:
+        raise InputError("is not in the encoding it was opened with; pass its path", name) from None
+    except (OSError, ValueError, EOFError) as error:
+        raise InputError(f"cannot be read: {error}", name) from None

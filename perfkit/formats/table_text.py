@@ -1,0 +1,133 @@
+"""Write a table as aligned text, CSV, JSON or Markdown. Users' text stays text in each."""
+
+import json
+import math
+import re
+import textwrap
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from tabulate import tabulate
+
+from perfkit.core.wording import significant
+
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]+")
+_MARKDOWN_SYNTAX = re.compile(r"[\\`*\[\]|$~#!]|(?<![A-Za-z0-9])_|_(?![A-Za-z0-9])")
+_FORMULA_START = ("=", "+", "-", "@", "\t", "\r")
+_NARROWEST_COLUMN = 12
+
+
+def cell_text(value: Any) -> str:
+    """One value for people to read."""
+    if value is None or value is pd.NA or (isinstance(value, float) and math.isnan(value)):
+        return ""
+    if isinstance(value, bool | np.bool_):
+        return "yes" if value else "no"
+    if isinstance(value, int | np.integer):
+        return f"{value:,}" if abs(value) >= 10_000 else str(value)
+    if isinstance(value, float | np.floating):
+        return significant(float(value))
+    return printable(str(value))
+
+
+def printable(text: str) -> str:
+    """Control characters could redraw a terminal or break a table's rows."""
+    return _CONTROL.sub(" ", text)
+
+
+def markdown_text(text: str) -> str:
+    """Text that Markdown shows as written, and that mentions no one in a pull request."""
+    escaped = _MARKDOWN_SYNTAX.sub(r"\\\g<0>", printable(text))
+    for character, entity in (("&", "&amp;"), ("<", "&lt;"), (">", "&gt;"), ("@", "@&#8203;")):
+        escaped = escaped.replace(character, entity)
+    return escaped
+
+
+def to_csv(table: pd.DataFrame) -> str:
+    """Full precision. Text that a spreadsheet would run as a formula gets a leading quote."""
+    columns = {}
+    for name, column in table.items():
+        if pd.api.types.is_numeric_dtype(column) and not pd.api.types.is_bool_dtype(column):
+            columns[_csv_cell(name)] = column
+        else:
+            codes, distinct = pd.factorize(column)
+            cells = np.array([*map(_csv_cell, distinct), None], dtype=object)
+            columns[_csv_cell(name)] = pd.Series(cells[codes], index=table.index)
+    return pd.DataFrame(columns).to_csv(index=False, lineterminator="\n")
+
+
+def to_json(table: pd.DataFrame) -> str:
+    """A list of rows at full precision, with null for what is missing or infinite."""
+    finite = table.notna() & ~table.isin([math.inf, -math.inf])
+    names = [str(name) for name in table.columns]
+    cells = table.astype(object).where(finite, None).to_numpy().tolist()
+    encode = json.JSONEncoder(default=lambda value: value.item()).encode
+    rows = [encode(dict(zip(names, row, strict=True))) for row in cells]
+    return "[\n" + ",\n".join(rows) + "\n]\n" if rows else "[]\n"
+
+
+def to_markdown(table: pd.DataFrame) -> str:
+    rows = [[markdown_text(cell) for cell in row] for row in _cells(table)]
+    headers = [markdown_text(str(name)) for name in table.columns]
+    return _tabulate(table, rows, headers, "pipe")
+
+
+def to_aligned(table: pd.DataFrame, width: int = 80) -> str:
+    """Wrap the headers, then the widest text columns, until the table fits the width."""
+    rows = _cells(table)
+    headers = [printable(str(name)) for name in table.columns]
+    widths = [max([1, *(len(row[index]) for row in rows)]) for index in range(len(headers))]
+    room = width - 2 * (len(headers) - 1)
+    if sum(max(len(name), cells) for name, cells in zip(headers, widths, strict=True)) > room:
+        headers = [
+            "\n".join(textwrap.wrap(name.replace("_", " "), cells, break_long_words=False))
+            for name, cells in zip(headers, widths, strict=True)
+        ]
+    least = [max(map(len, name.split("\n"))) for name in headers]
+    widths = [max(pair) for pair in zip(widths, least, strict=True)]
+    texts = [index for index, side in enumerate(_alignments(table)) if side == "left"]
+    while sum(widths) > room and texts:
+        widest = max(texts, key=widths.__getitem__)
+        if widths[widest] <= max(_NARROWEST_COLUMN, least[widest]):
+            texts.remove(widest)
+        else:
+            widths[widest] -= 1
+    lines = _aligned_lines([name.split("\n") for name in headers], widths, table)
+    lines.append("  ".join("-" * size for size in widths))
+    for row in rows:
+        wrapped = [textwrap.wrap(cell, size) for cell, size in zip(row, widths, strict=True)]
+        lines += _aligned_lines(wrapped, widths, table)
+    return "\n".join(lines) + "\n"
+
+
+def _aligned_lines(cells: list[list[str]], widths: list[int], table: pd.DataFrame) -> list[str]:
+    padders = [str.ljust if side == "left" else str.rjust for side in _alignments(table)]
+    return [
+        "  ".join(
+            pad(cell[line] if line < len(cell) else "", size)
+            for cell, size, pad in zip(cells, widths, padders, strict=True)
+        ).rstrip()
+        for line in range(max(map(len, cells), default=0))
+    ]
+
+
+def _cells(table: pd.DataFrame) -> list[list[str]]:
+    return [[cell_text(value) for value in row] for row in table.astype(object).to_numpy()]
+
+
+def _alignments(table: pd.DataFrame) -> list[str]:
+    return ["right" if dtype.kind in "iuf" else "left" for dtype in table.dtypes]
+
+
+def _tabulate(table: pd.DataFrame, rows: list[list[str]], headers: list[str], style: str) -> str:
+    sides = _alignments(table) if rows else None
+    return tabulate(rows, headers, style, disable_numparse=True, colalign=sides) + "\n"
+
+
+def _csv_cell(value: Any) -> Any:
+    if isinstance(value, bool | np.bool_):
+        return "true" if value else "false"
+    if isinstance(value, str) and value.startswith(_FORMULA_START):
+        return "'" + value
+    return value

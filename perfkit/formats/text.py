@@ -1,0 +1,100 @@
+"""Decode a source into clean lines: any common encoding and line end, no colours, no CI stamps."""
+
+import codecs
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from perfkit.core.errors import InputError
+from perfkit.formats.source import MAX_LOADED_BYTES, Source
+
+MAX_LINE_CHARS = 16 * 2**20
+
+_BYTE_ORDER_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+_ESCAPE = re.compile(r"\x1b(?:\[[0-9;:?]*[ -/]*[@-~]|\][^\x07\x1b\n]{0,2000}(?:\x07|\x1b\\)|\(B)")
+# GitHub, Azure and GitLab; then Jenkins and `ts`. The stamps that MIGraphX and ONNX Runtime print
+# themselves have a space for the T, or stand alone on their line, and are kept.
+_STAMP = (
+    r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z|[+-]\d\d:?\d\d)?(?: \d\d[OE]\+?)?(?:[ \t]|$)"
+    r"|\[\d{4}-\d\d-\d\dT[\d:.,+Z-]{8,32}\](?:[ \t]|$)"
+    r"|\[(?:\d{4}-\d\d-\d\d )?\d\d:\d\d:\d\d(?:[.,]\d+)?\][ \t](?=.)"
+    r"|\d\d:\d\d:\d\d(?:\.\d+)? {1,2}"
+)
+_CI_STAMP = re.compile(rf"\n(?:{_STAMP})", re.MULTILINE)
+
+codecs.register_error(
+    "perfkit-cp1252",
+    lambda error: (error.object[error.start : error.end].decode("cp1252", "replace"), error.end),  # type: ignore[attr-defined]
+)
+
+
+class Block(NamedTuple):
+    """Whole lines, each ending in a newline, and the number of the first."""
+
+    first_line: int
+    text: str
+
+
+def text_blocks(source: Source) -> Iterator[Block]:
+    """The source about a megabyte at a time, so that a log of any length streams."""
+    line, pending = 1, ""
+    for text in _decoded(source):
+        pending += text
+        end = max(pending.rfind("\n"), pending.rfind("\r", 0, len(pending.rstrip("\r")))) + 1
+        if len(pending) - end > MAX_LINE_CHARS:
+            raise InputError(f"a line is over {MAX_LINE_CHARS:,} characters", source.name, line)
+        if end:
+            block, pending = clean_text(pending[:end]), pending[end:]
+            yield Block(line, block)
+            line += block.count("\n")
+    if pending:
+        yield Block(line, clean_text(pending + "\n"))
+
+
+def read_text(source: Source) -> str:
+    """The whole source, cleaned, with no limit on a line: JSON often has only one."""
+    pieces, size = [], 0
+    for text in _decoded(source):
+        size += len(text)
+        if size > MAX_LOADED_BYTES:
+            raise InputError(f"is over the limit of {MAX_LOADED_BYTES // 2**20:,} MiB", source.name)
+        pieces.append(text)
+    return clean_text("".join(pieces))
+
+
+def head_text(source: Source) -> str:
+    """The start of the source, cleaned. Its last line may be cut."""
+    return clean_text(_decoder(source.head).decode(source.head))
+
+
+def clean_text(text: str) -> str:
+    if "\r" in text:
+        text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
+    if "\x1b" in text:
+        text = _ESCAPE.sub("", text)
+    if not text.isascii():
+        text = text.replace("\ufeff", "").replace("\u200b", "").replace("\u00a0", " ")
+    return _CI_STAMP.sub("\n", "\n" + text)[1:]
+
+
+def _decoded(source: Source) -> Iterator[str]:
+    decoder = _decoder(source.head)
+    for chunk in source.chunks():
+        yield decoder.decode(chunk)
+    yield decoder.decode(b"", final=True)
+
+
+def _decoder(head: bytes) -> codecs.IncrementalDecoder:
+    encoding = next((name for mark, name in _BYTE_ORDER_MARKS if head.startswith(mark)), None)
+    sample = head[:4096]
+    for name, high_bytes in (("utf-16-le", sample[1::2]), ("utf-16-be", sample[::2])):
+        if encoding is None and high_bytes.count(0) > 0.6 * len(high_bytes):
+            encoding = name
+    if encoding is None:
+        return codecs.getincrementaldecoder("utf-8")("perfkit-cp1252")
+    return codecs.getincrementaldecoder(encoding)("replace")

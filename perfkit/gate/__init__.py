@@ -1,0 +1,1 @@
+"""MIOpen's naive convolution: the MAC limit, the occupancy model and Find policies."""

@@ -1,0 +1,1 @@
+"""One runtime protocol, its HIP and CUDA back ends, and the kernels."""

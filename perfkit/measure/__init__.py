@@ -1,0 +1,1 @@
+"""The experiments, and the one resumable sweep that runs them."""

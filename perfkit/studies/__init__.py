@@ -1,0 +1,1 @@
+"""What each notebook computes: its inputs read, its tables and its answer."""

@@ -1,0 +1,1 @@
+"""The cost of tuning, timing strategies and their replay."""

@@ -1,0 +1,61 @@
+"""Fixtures for every test, and the skips for what a machine may lack."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+import matplotlib
+import pytest
+from hypothesis import HealthCheck, settings
+
+from perfkit.cli.app import main
+
+matplotlib.use("Agg")
+settings.register_profile(
+    "quick",
+    max_examples=40,
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("quick")
+
+
+class Outcome(NamedTuple):
+    code: int
+    out: str
+    err: str
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    """The folder of real find-dbs, logs and tuning spaces, which is not distributed."""
+    folder = Path(__file__).resolve().parents[2] / "shared" / "data"
+    if not folder.is_dir():
+        pytest.skip("the real data in ../shared/data is absent")
+    return folder
+
+
+@pytest.fixture
+def cli(capsys):
+    """Run the command line in this process."""
+
+    def run(*arguments):
+        with pytest.raises(SystemExit) as stop:
+            main([str(argument) for argument in arguments])
+        return Outcome(stop.value.code, *capsys.readouterr())
+
+    return run
+
+
+@pytest.fixture
+def write(tmp_path):
+    """Save text or bytes, and return the path."""
+
+    def save(content, name="input.txt"):
+        path = tmp_path / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return path
+
+    return save
