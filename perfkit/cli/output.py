@@ -3,7 +3,7 @@
 import shutil
 import sys
 import textwrap
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import pandas as pd
 import typer
@@ -19,14 +19,15 @@ def emit(
     table: pd.DataFrame,
     output_format: Format,
     *,
-    brief: pd.DataFrame | None = None,
+    brief: pd.DataFrame | Callable[[pd.DataFrame], pd.DataFrame] | None = None,
     extras: Mapping[str, pd.DataFrame] | None = None,
     max_rows: int | None = MAX_ROWS_SHOWN,
 ) -> None:
     """Print `table` with its summary, and exit 1 if that is a finding.
 
-    People see `brief`, a view that fits 80 columns, and the titled `extras`. CSV and JSON hold the
-    whole table and nothing else, so there the summary goes to stderr.
+    People see `brief`, a view that fits 80 columns or a function that makes one of the rows shown,
+    and the titled `extras`. CSV and JSON hold the whole table and nothing else, so there the
+    summary goes to stderr.
     """
     summary = summary_of(table) or Summary(())
     if output_format in (Format.csv, Format.json):
@@ -35,9 +36,13 @@ def emit(
         for sentence in (*summary.answer, *summary.advice, *summary.caveats):
             print(wrapped(sentence), file=sys.stderr)
     else:
-        tables = {"": table if brief is None else brief, **(extras or {})}
         markdown = output_format is Format.markdown
-        print("\n\n".join(_for_people(tables, summary, markdown, None if markdown else max_rows)))
+        max_rows = None if markdown else max_rows
+        if callable(brief):
+            brief = brief(table.iloc[:max_rows])
+            brief.attrs["rows"] = len(table)
+        tables = {"": table if brief is None else brief, **(extras or {})}
+        print("\n\n".join(_for_people(tables, summary, markdown, max_rows)))
     if summary.finding:
         raise typer.Exit(1)
 
@@ -80,8 +85,8 @@ def _table(table: pd.DataFrame, markdown: bool, max_rows: int | None) -> str:
         return table_text.to_markdown(table).rstrip()
     shown = table if max_rows is None else table.head(max_rows)
     text = table_text.to_aligned(shown, _terminal_width()).rstrip()
-    if len(shown) < len(table):
-        text += f"\n... and {len(table) - len(shown):,} more; --format csv prints every row."
+    if hidden := table.attrs.get("rows", len(table)) - len(shown):
+        text += f"\n... and {hidden:,} more; --format csv prints every row."
     return text
 
 

@@ -1,6 +1,7 @@
 """Parse JSON so that every fault is one clear error."""
 
 import json
+import re
 from typing import Any
 
 from perfkit.core.errors import InputError
@@ -29,3 +30,8 @@ def parse_json(text: str, name: str, first_line: int = 1) -> Any:
 
 def _too_deep(name: str) -> InputError:
     return InputError(f"the JSON is nested deeper than the limit of {MAX_NESTING}", name)
+
+
+def without_fences(text: str) -> str:
+    """Blank a Markdown code fence's lines, so that those inside keep their numbers."""
+    return re.sub(r"(?m)^[ \t]*(?:```|~~~)\w*[ \t]*$", "", text) if "```" in text else text

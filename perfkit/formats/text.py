@@ -64,22 +64,36 @@ def read_text(source: Source) -> str:
         if size > MAX_LOADED_BYTES:
             raise InputError(f"is over the limit of {MAX_LOADED_BYTES // 2**20:,} MiB", source.name)
         pieces.append(text)
-    return clean_text("".join(pieces))
+    return _clean_document("".join(pieces))
 
 
 def head_text(source: Source) -> str:
     """The start of the source, cleaned. Its last line may be cut."""
-    return clean_text(_decoder(source.head).decode(source.head))
+    return _clean_document(_decoder(source.head).decode(source.head))
 
 
 def clean_text(text: str) -> str:
+    return _without_stamps(_plain_characters(text))
+
+
+def _clean_document(text: str) -> str:
+    """CI stamps every line. Where the first has none, those below are a table's own column."""
+    text = _plain_characters(text)
+    return _without_stamps(text) if _CI_STAMP.match("\n" + text[:200].lstrip()) else text
+
+
+def _without_stamps(text: str) -> str:
+    return _CI_STAMP.sub("\n", "\n" + text)[1:]
+
+
+def _plain_characters(text: str) -> str:
     if "\r" in text:
         text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
     if "\x1b" in text:
         text = _ESCAPE.sub("", text)
     if not text.isascii():
         text = text.replace("\ufeff", "").replace("\u200b", "").replace("\u00a0", " ")
-    return _CI_STAMP.sub("\n", "\n" + text)[1:]
+    return text
 
 
 def _decoded(source: Source) -> Iterator[str]:

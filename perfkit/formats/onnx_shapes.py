@@ -1,0 +1,207 @@
+"""Infer an ONNX model's shapes in one pass, folding small constants on the way.
+
+ONNX's own inference stops at chains such as Shape, Gather, Div, Slice, which exporters write for
+every `chunk` and `view`. Going a node at a time, each folded value is ready for the next node.
+"""
+
+import math
+from collections import ChainMap
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+import numpy as np
+import onnx
+from onnx import helper, numpy_helper
+
+MAX_FOLDED_ELEMENTS = 256
+
+_FOLDED_OPS = {
+    *("Abs", "Add", "And", "Cast", "CastLike", "Ceil", "Clip", "Concat", "ConstantOfShape", "Div"),
+    *("Equal", "Expand", "Flatten", "Floor", "Gather", "Greater", "GreaterOrEqual", "Identity"),
+    *("Less", "LessOrEqual", "Max", "Min", "Mod", "Mul", "Neg", "Not", "Or", "Pow", "Range"),
+    *("Reciprocal", "ReduceMax", "ReduceMin", "ReduceProd", "ReduceSum", "Reshape", "Round"),
+    *("ScatterND", "Slice", "Split", "Sqrt", "Squeeze", "Sub", "Tile", "Transpose", "Unsqueeze"),
+    "Where",
+}
+# These keep their first input's shape, but ONNX either does not know them or infers nothing.
+_SHAPE_KEEPING_OPS = {
+    *("BiasGelu", "DequantizeLinear", "FastGelu", "Gelu", "GroupNorm", "GroupNormalization"),
+    *("LayerNormalization", "MeanVarianceNormalization", "QLinearLeakyRelu", "QLinearSigmoid"),
+    *("QuantizeLinear", "QuickGelu", "SimplifiedLayerNormalization", "SkipLayerNormalization"),
+}
+
+Dims = tuple[int, ...]
+
+
+@dataclass
+class Scope:
+    """What is known of each tensor. A subgraph's scope sees those around it."""
+
+    types: ChainMap[str, onnx.TypeProto] = field(default_factory=ChainMap)
+    constants: ChainMap[str, onnx.TensorProto] = field(default_factory=ChainMap)
+    producers: ChainMap[str, onnx.NodeProto] = field(default_factory=ChainMap)
+
+    def child(self) -> "Scope":
+        return Scope(self.types.new_child(), self.constants.new_child(), self.producers.new_child())
+
+    def dims(self, name: str) -> Dims | None:
+        return known_dims(self.types.get(name))
+
+    def element_type(self, name: str) -> int:
+        return self.types[name].tensor_type.elem_type if name in self.types else 0
+
+    def add_tensor(self, name: str, tensor: onnx.TensorProto) -> None:
+        self.types[name] = helper.make_tensor_type_proto(tensor.data_type, list(tensor.dims))
+        inside = tensor.data_location != onnx.TensorProto.EXTERNAL  # other files are never opened
+        if inside and 0 <= math.prod(tensor.dims) <= MAX_FOLDED_ELEMENTS:
+            self.constants[name] = tensor
+
+
+def known_dims(tensor: onnx.TypeProto | None) -> Dims | None:
+    if tensor is None or not tensor.tensor_type.HasField("shape"):
+        return None
+    dims = tensor.tensor_type.shape.dim
+    if all(dim.HasField("dim_value") and dim.dim_value >= 0 for dim in dims):
+        return tuple(dim.dim_value for dim in dims)
+    return None
+
+
+def attributes(node: onnx.NodeProto) -> dict:
+    return {a.name: helper.get_attribute_value(a) for a in node.attribute if not a.ref_attr_name}
+
+
+class ShapeWalk:
+    """Visits every node that can run, in order, once its outputs' shapes are inferred.
+
+    Shapes stored in the file fill gaps only if `trust_stored`: resizing an input outdates them.
+    """
+
+    def __init__(
+        self, model: onnx.ModelProto, inputs: Mapping[str, onnx.TypeProto], *, trust_stored: bool
+    ) -> None:
+        self._model = model
+        self._inputs = inputs
+        self._trust_stored = trust_stored
+        self._opsets = {entry.domain: entry.version for entry in model.opset_import}
+        self._opsets.setdefault("", self._opsets.get("ai.onnx", onnx.defs.onnx_opset_version()))
+
+    def __iter__(self) -> Iterator[tuple[onnx.NodeProto, Scope]]:
+        return self._walk(self._model.graph, Scope(), self._inputs)
+
+    def _walk(
+        self, graph: onnx.GraphProto, scope: Scope, inputs: Mapping[str, onnx.TypeProto]
+    ) -> Iterator[tuple[onnx.NodeProto, Scope]]:
+        scope.types.update({value.name: value.type for value in graph.input} | dict(inputs))
+        for tensor in graph.initializer:
+            scope.add_tensor(tensor.name, tensor)
+        declared = (*graph.value_info, *graph.output) if self._trust_stored else ()
+        stored = {value.name: value.type for value in declared if known_dims(value.type)}
+        for node in graph.node:
+            if any(attribute.HasField("g") for attribute in node.attribute):
+                yield from self._walk_subgraphs(node, scope)
+            else:
+                # An operator that cannot be inferred leaves its outputs unknown, and the layers
+                # that need them are reported. ONNX raises many kinds of error for that.
+                with suppress(Exception), np.errstate(all="ignore"):
+                    self._infer(node, scope)
+            for name in node.output:
+                scope.producers[name] = node
+                if scope.dims(name) is None and name in stored:
+                    scope.types[name] = stored[name]
+            yield node, scope
+
+    def _walk_subgraphs(
+        self, node: onnx.NodeProto, scope: Scope
+    ) -> Iterator[tuple[onnx.NodeProto, Scope]]:
+        graphs = {a.name: a.g for a in node.attribute if a.HasField("g")}
+        if node.op_type == "If" and node.input and node.input[0] in scope.constants:
+            with suppress(ValueError, TypeError):
+                taken = numpy_helper.to_array(scope.constants[node.input[0]]).all()
+                graphs.pop("else_branch" if taken else "then_branch", None)
+        outcomes = []
+        for graph in graphs.values():
+            inner, inputs = scope.child(), _body_inputs(node, graph, scope)
+            yield from self._walk(graph, inner, inputs)
+            outcomes.append([inner.types.get(value.name) for value in graph.output])
+            if node.op_type in ("Loop", "Scan"):
+                outcomes = _unchanged_state(node, list(inputs.values()), outcomes[0])
+        for name, first, *others in zip(node.output, *outcomes, strict=False):
+            if first is not None and all(known_dims(t) == known_dims(first) for t in others):
+                scope.types[name] = first
+
+    def _infer(self, node: onnx.NodeProto, scope: Scope) -> None:
+        names = [name for name in node.input if name]
+        if node.op_type in _SHAPE_KEEPING_OPS:
+            scope.types[node.output[0]] = scope.types[names[0]]
+        if node.op_type == "Constant":
+            value = helper.get_attribute_value(node.attribute[0])
+            if not isinstance(value, onnx.TensorProto):
+                dtype = np.float32 if "float" in node.attribute[0].name else np.int64
+                value = numpy_helper.from_array(np.array(value, dtype))
+            scope.add_tensor(node.output[0], value)
+        elif node.op_type in ("Shape", "Size") and (dims := scope.dims(names[0])) is not None:
+            limits = attributes(node)
+            sizes = np.array(dims[limits.get("start") : limits.get("end")], np.int64)
+            value = sizes if node.op_type == "Shape" else np.array(sizes.prod())
+            scope.add_tensor(node.output[0], numpy_helper.from_array(value))
+        else:
+            node = _standard(node)
+            names = [name for name in node.input if name]
+            constants = {name: scope.constants[name] for name in names if name in scope.constants}
+            schema = onnx.defs.get_schema(node.op_type, self._opsets[node.domain], node.domain)
+            types = {name: scope.types[name] for name in names}
+            scope.types.update(
+                onnx.shape_inference.infer_node_outputs(
+                    schema, node, types, constants, opset_imports=list(self._model.opset_import)
+                )
+            )
+            if node.op_type in _FOLDED_OPS and constants.keys() == types.keys():
+                self._fold(node, scope, constants)
+
+    def _fold(self, node: onnx.NodeProto, scope: Scope, constants: Mapping) -> None:
+        from onnx.reference import ReferenceEvaluator
+
+        sizes = [scope.dims(name) for name in node.output]
+        if all(dims is not None and math.prod(dims) <= MAX_FOLDED_ELEMENTS for dims in sizes):
+            feeds = {name: numpy_helper.to_array(tensor) for name, tensor in constants.items()}
+            inputs = [helper.make_value_info(name, scope.types[name]) for name in feeds]
+            outputs = [helper.make_value_info(name, scope.types[name]) for name in node.output]
+            graph = helper.make_graph([node], "fold", inputs, outputs)
+            values = ReferenceEvaluator(graph, opsets=self._opsets).run(None, feeds)
+            for name, value in zip(node.output, values, strict=True):
+                scope.add_tensor(name, numpy_helper.from_array(np.asarray(value)))
+
+
+def _standard(node: onnx.NodeProto) -> onnx.NodeProto:
+    """ONNX Runtime's fused convolution has the shapes of a plain one."""
+    if node.op_type != "FusedConv":
+        return node
+    settings = {k: v for k, v in attributes(node).items() if not k.startswith("activation")}
+    return helper.make_node("Conv", node.input[:2], node.output, **settings)
+
+
+def _body_inputs(
+    node: onnx.NodeProto, body: onnx.GraphProto, scope: Scope
+) -> dict[str, onnx.TypeProto]:
+    """A loop's body sees the state that the node is given, and one slice of what it scans."""
+    settings = attributes(node) if node.op_type == "Scan" else {}
+    first_scanned = len(node.input) - settings.get("num_scan_inputs", 0)
+    axes = dict(enumerate(settings.get("scan_input_axes", ()), first_scanned))
+    inputs = {}
+    for index, (name, value) in enumerate(zip(node.input, body.input, strict=False)):
+        inputs[value.name] = scope.types.get(name, value.type)
+        if index >= first_scanned:
+            dims = list(scope.dims(name) or ())
+            if dims:
+                del dims[axes.get(index, 0) % len(dims)]
+            sliced = helper.make_tensor_type_proto(scope.element_type(name), dims)
+            inputs[value.name] = sliced if dims else value.type
+    return inputs
+
+
+def _unchanged_state(node: onnx.NodeProto, before: list, after: list) -> list[list]:
+    """A loop's state has a known final shape only if one turn leaves it as it was."""
+    if node.op_type == "Loop":  # a counter and a condition go in first; a condition comes out
+        return [before[2:], after[1:]]
+    return [before[: len(before) - attributes(node).get("num_scan_inputs", 0)], after]

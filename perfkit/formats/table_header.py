@@ -1,0 +1,109 @@
+"""Match a table's header to the columns that a reader wants, whatever their spelling and unit."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import NamedTuple
+
+from perfkit.core.units import UNSTATED_TIME, canonical_unit, unit_kind
+
+ANY_UNIT = "any"
+_LONGEST_HEADER = 80
+_LETTER = re.compile(r"[^\W\d]")
+# Words that make a column with the right unit something other than the measurement itself.
+_NOT_THE_MEASUREMENT = re.compile(
+    r"std|dev$|err|sigma|var$|^min|^max|^ci\d*$|^low|^high|^upper|limit|budget|stamp|start|^end"
+)
+
+
+@dataclass(frozen=True)
+class Column:
+    """A column that a reader wants. Earlier synonyms win over later ones.
+
+    With a `unit`, values are converted to it; with `ANY_UNIT`, each keeps its own, given in a
+    column `NAME_unit`. In a `whole` column `1,024` can only be a thousand and twenty-four. In a
+    `fallible` one, a word such as `timeout` is a missing value, not an error.
+    """
+
+    name: str
+    synonyms: tuple[str, ...] = ()
+    unit: str | None = None
+    numeric: bool = True
+    whole: bool = False
+    fallible: bool = False
+
+    @cached_property
+    def spellings(self) -> list[str]:
+        return [squeezed(name) for name in (self.name, *self.synonyms)]
+
+
+class Match(NamedTuple):
+    rank: int
+    position: int
+    unit: str | None
+
+
+def match_header(header: Sequence[str], columns: Sequence[Column]) -> dict[str, list[Match]]:
+    """The cells that could be each column, best first. A cell serves the column it fits best."""
+    claims: dict[str, list[Match]] = {}
+    for position, cell in enumerate(header):
+        if len(cell) > _LONGEST_HEADER or not _LETTER.search(cell):
+            continue
+        spelling, (stem, unit) = squeezed(cell), _split_unit(cell)
+        fits = [(_rank(column, spelling, stem, unit), column) for column in columns]
+        ranked = [(rank, column) for rank, column in fits if rank is not None]
+        if ranked:
+            rank, column = min(ranked, key=lambda fit: fit[0])
+            claims.setdefault(column.name, []).append(Match(rank, position, unit))
+    return {name: sorted(matches) for name, matches in claims.items()}
+
+
+def squeezed(text: str) -> str:
+    """`In Channels`, `in_channels` and `inChannels` are one name."""
+    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", text).lower())
+
+
+def _rank(column: Column, spelling: str, stem: str, unit: str | None) -> int | None:
+    names = column.spellings
+    if unit is not None and column.unit is not None:
+        kind = unit_kind(unit)
+        if not (kind == unit_kind(column.unit) or (column.unit == ANY_UNIT and kind != "size")):
+            return None
+        penalty = 0 if kind == "time" else 100  # of a time and its rate, the time is the source
+        if spelling == names[0] or not stem:
+            return penalty
+        if stem in names or spelling in names:
+            return penalty + names.index(stem if stem in names else spelling)
+        return None if _NOT_THE_MEASUREMENT.search(stem) else penalty + 90
+    for candidate in (spelling, stem if unit is None else None):
+        if candidate in names:
+            unitless = 200 if column.unit and names.index(candidate) else 0
+            return unitless + names.index(candidate)
+    return None
+
+
+@lru_cache(4096)
+def _split_unit(cell: str) -> tuple[str, str | None]:
+    """`Time (ms)`, `timeMs`, `time in ms` and `time/ms` are all `time` in `ms`."""
+    text = unicodedata.normalize("NFKC", cell).strip(" *`:")
+    if bracketed := re.fullmatch(r"(.*)[(\[]([^()\[\]]*)[)\]]", text):
+        inside = bracketed[2].removeprefix("in ")
+        unit = "min" if inside.lower() == "min" else _unit(inside)
+        return squeezed(bracketed[1]), unit
+    text = re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", text)
+    starts = [0, *(gap.end() for gap in re.finditer(r"[ _/.,-]+", text))]
+    for start in starts:
+        before, unit = text[:start], _unit(text[start:])
+        if unit == "s" and re.search(r"(/ ?|per[ _])$", before, re.IGNORECASE):
+            return ("time", "s") if squeezed(before) == "time" else (squeezed(text), "1/s")
+        if unit:
+            return squeezed(re.sub(r"[ _]in[ _]$", "", before)), unit
+    return squeezed(text), None
+
+
+def _unit(text: str) -> str | None:
+    """Alone in a header, `min` is a minimum and `h` a height."""
+    unit = canonical_unit(text)
+    return None if unit == UNSTATED_TIME or text.lower() in ("min", "h", "b") else unit
