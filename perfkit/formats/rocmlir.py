@@ -110,13 +110,13 @@ def _row(word: str, flags: dict[str, str]) -> dict[str, Any]:
         raise InputError(f"-F is {flags['-F'][:40]!r}; rocMLIR takes 1, 2 or 4")
     sizes = {column: whole_number(flag, flags[flag]) for flag, column in SIZE_FLAGS.items()}
     layouts = {
-        column: layout_name(_checked_layout(flag, flags[flag]), column, sizes["groups"])
+        column: layout_name(checked_layout(flag, flags[flag]), column, sizes["groups"])
         for flag, column in LAYOUT_FLAGS.items()
     }
     return {"direction": _DIRECTIONS[flags["-F"]], "dtype": DTYPE_WORDS[word], **layouts, **sizes}
 
 
-def _checked_layout(flag: str, value: str) -> str:
+def checked_layout(flag: str, value: str) -> str:
     layout = value.upper()
     if flag == "-f" and "N" not in layout:  # rocMLIR's results spell a filter `gkc01` or `gkcyx`
         layout = layout.translate(str.maketrans("KYX", "NHW"))
