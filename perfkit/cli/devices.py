@@ -1,15 +1,12 @@
 """`perfkit devices`."""
 
-from typing import Annotated
-
-import typer
-
-from perfkit.cli.options import DEVICE_HELP, Format, FormatOption
+from perfkit.cli.gate_options import BudgetOption, OptionalDeviceOption
+from perfkit.cli.options import Format, FormatOption
 
 
 def command(
-    device: Annotated[str | None, typer.Option("--device", help=DEVICE_HELP)] = None,
-    budget_ms: Annotated[float, typer.Option(help="The time that one launch may take.")] = 1000,
+    device: OptionalDeviceOption = None,
+    budget_ms: BudgetOption = 1000,
     output_format: FormatOption = Format.table,
 ) -> None:
     """List the known GPUs, each with upstream's MAC limit."""

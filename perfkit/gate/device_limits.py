@@ -21,7 +21,8 @@ def list_devices(*, device: DeviceLike | None = None, budget_ms: float = BUDGET_
     table = pd.DataFrame([_row(part, budget_ms) for part in parts])
     answer = (
         "MIOpen's proposed gate defers a naive convolution that is over limit_gmac. The limits are "
-        f"modelled from published specifications, for a {min(budget_ms, MAX_BUDGET_MS):,g} ms budget."
+        "modelled from each part's published figures, for a budget of "
+        f"{min(budget_ms, MAX_BUDGET_MS):,g} ms."
     )
     caveats = [
         f"{row.arch} has {row.compute_units} compute units, but upstream's published "

@@ -49,6 +49,11 @@ def over_limit(shapes: pd.DataFrame, device: Device, budget_ms: float = BUDGET_M
     return coded_macs(shapes) > limit_macs(device, budget_ms)
 
 
+def limit_ms(shapes: pd.DataFrame, device: Device) -> pd.Series:
+    """The time that upstream's rate predicts: a launch is over the limit of any smaller budget."""
+    return coded_macs(shapes) / limit_macs(device, 1)
+
+
 def implied_rate(macs: Any, ms: Any, device: Device) -> Any:
     """The rate at which the limit would have predicted this time."""
     return 1000 * macs / (lane_cycles_per_ms(device) * ms)

@@ -1,0 +1,126 @@
+"""One device's fitted occupancy model, and its form inside a calibration."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from perfkit.core.calibration import Calibration, require_kind
+from perfkit.core.devices import Device
+from perfkit.core.errors import PerfkitError
+from perfkit.core.wording import counted
+from perfkit.gate import occupancy
+from perfkit.gate.geometry import GENERATIONS
+from perfkit.gate.occupancy import CASES, KERNELS, TERMS
+
+MIOPEN, PERFKIT = "MIOpen", "perfkit"
+FAMILIES = ("CDNA", "RDNA", "other")
+FEW_TIMINGS = 30
+_MAX_COEFFICIENT = 1e12
+
+
+@dataclass(frozen=True, eq=False)
+class LaunchModel:
+    """`kernel` says whose naive kernel was timed; `donor`, what fills the gaps in its timings."""
+
+    device: Device
+    kernel: str
+    generation: str
+    donor: str
+    cycles: np.ndarray  # KERNELS by TERMS
+    bounds: np.ndarray  # for each of CASES, the upper bound as a multiple of the prediction
+    timings: np.ndarray  # for each of CASES, how many stand behind it
+
+    def predict(self, shapes: pd.DataFrame) -> pd.DataFrame:
+        """`predicted_ms`, `upper_ms` and `evidence` for each convolution."""
+        work = occupancy.launch_work(shapes, self.device, self.generation)
+        predicted = occupancy.predicted_ms(work, self.cycles)
+        evidence = pd.Series([self._evidence(case) for case in range(len(CASES))])
+        return pd.DataFrame(
+            {
+                "predicted_ms": predicted,
+                "upper_ms": predicted * self.bounds[work.case],
+                "evidence": evidence.take(work.case).set_axis(shapes.index),
+            }
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "device": {k: v for k, v in asdict(self.device).items() if k != "assumed"},
+            "kernel": self.kernel,
+            "generation": self.generation,
+            "donor": self.donor,
+            "cycles": {
+                kernel: {t: _rounded(row[TERMS.index(t)]) for t in occupancy.kernel_terms(kernel)}
+                for kernel, row in zip(KERNELS, self.cycles, strict=True)
+            },
+            "bounds": by_case(self.bounds),
+            "timings": dict(zip(CASES, self.timings.astype(int).tolist(), strict=True)),
+        }
+
+    def _evidence(self, case: int) -> str:
+        count, other_rank = int(self.timings[case]), case ^ 1
+        timings = counted(count, "timing")
+        if self.kernel == PERFKIT:
+            timings += " of perfkit's kernel"
+        if count >= FEW_TIMINGS:
+            return f"fitted on {timings}"
+        near = self.timings[other_rank] >= FEW_TIMINGS
+        origin = f"transferred from {CASES[other_rank] if near else self.donor}"
+        return f"adjusted on {timings}, {origin}" if count else origin
+
+
+def by_case(factors: np.ndarray) -> dict[str, float]:
+    return {case: _rounded(factor) for case, factor in zip(CASES, factors, strict=True)}
+
+
+def stored_models(calibration: Calibration) -> tuple[list[LaunchModel], dict[str, np.ndarray]]:
+    """A calibration's models, and for each family the bounds of a transferred model."""
+    if not isinstance(calibration, Calibration):
+        raise PerfkitError("a calibration comes from `load_calibration` or `fit_launch`")
+    parameters = require_kind(calibration, "launch").parameters
+    try:
+        models = [_model(stored) for stored in parameters["models"]]
+        widened = parameters["transfer_bounds"]
+        transfer_bounds = {name: _numbers(widened[name], CASES, least=1) for name in FAMILIES}
+        if not models:
+            raise ValueError("it holds no model")
+    except (KeyError, TypeError, ValueError, OverflowError, PerfkitError) as error:
+        fault = f"{error} is missing" if isinstance(error, KeyError) else error
+        raise PerfkitError(f"the launch calibration is damaged ({fault}); fit it again") from None
+    return models, transfer_bounds
+
+
+def _model(stored: Mapping[str, Any]) -> LaunchModel:
+    device = Device(**stored["device"])
+    words = (device.name, device.arch, stored["donor"])
+    known = stored["kernel"] in (MIOPEN, PERFKIT) and stored["generation"] in GENERATIONS
+    if not known or not all(isinstance(word, str) for word in words):
+        raise ValueError("a model's device, kernel or generation is not known")
+    cycles = np.zeros((len(KERNELS), len(TERMS)))
+    for row, kernel in enumerate(KERNELS):
+        terms = occupancy.kernel_terms(kernel)
+        columns = [TERMS.index(term) for term in terms]
+        cycles[row, columns] = _numbers(stored["cycles"][kernel], terms, least=1 / _MAX_COEFFICIENT)
+    return LaunchModel(
+        device,
+        stored["kernel"],
+        stored["generation"],
+        stored["donor"],
+        cycles,
+        _numbers(stored["bounds"], CASES, least=1),
+        _numbers(stored["timings"], CASES, least=0),
+    )
+
+
+def _numbers(stored: Mapping[str, Any], names: tuple[str, ...], *, least: float) -> np.ndarray:
+    for name in names:
+        if type(stored[name]) not in (int, float) or not least <= stored[name] < _MAX_COEFFICIENT:
+            raise ValueError(f"{name!r} is {stored[name]!r}")
+    return np.array([stored[name] for name in names], float)
+
+
+def _rounded(value: float) -> float:
+    return float(f"{value:.4g}")

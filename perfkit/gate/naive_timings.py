@@ -1,0 +1,115 @@
+"""Pick the usable timings out of a timings table, and tell which device and kernel they are of."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+import pandas as pd
+
+from perfkit.core.devices import Device, find_device
+from perfkit.core.errors import PerfkitError, warn
+from perfkit.core.problems import complete_problems, convolutions
+from perfkit.core.schemas import AXIS_SETTINGS, SHAPE, UNKNOWN_DEVICE, timings_table
+from perfkit.core.wording import counted
+from perfkit.formats.find_db_keys import is_key, parse_key
+from perfkit.gate.launch_model import MIOPEN, PERFKIT
+
+NAIVE_SOLVERS = {MIOPEN: "ConvDirectNaiveConv", PERFKIT: "PerfkitNaive"}
+_FIGURES = ["compute_units", "wavefront", "clock_mhz"]
+_SHAPE_COLUMNS = {*SHAPE, *AXIS_SETTINGS}
+
+
+class NaiveTimings(NamedTuple):
+    """One kernel on one device: a row for each problem, with its shape and its median `ms`."""
+
+    device: Device
+    kernel: str
+    table: pd.DataFrame
+
+
+def solver_matches(timings: pd.DataFrame, pattern: str) -> pd.Series:
+    codes, solvers = pd.factorize(timings["solver"], use_na_sentinel=False)
+    found = pd.Series([re.search(pattern, str(name)) is not None for name in solvers], dtype=bool)
+    return found.take(codes).set_axis(timings.index)
+
+
+def usable_timings(timings: pd.DataFrame) -> pd.DataFrame:
+    """The rows of a timings table that hold a time. What failed is counted in a note."""
+    usable = timings["status"] == "ok"
+    if not usable.all():
+        warn(f"left out {counted(int((~usable).sum()), 'timing')} with no positive time")
+    return timings if usable.all() else timings[usable]
+
+
+def timed_shapes(rows: pd.DataFrame) -> pd.DataFrame:
+    """The complete problem of each row, from its shape columns or else from its key.
+
+    Rows that are no convolution, or that do not say which, are left out.
+    """
+    has_shape = rows.get("in_channels", pd.Series(index=rows.index)).notna()
+    shapes = rows.loc[has_shape, [name for name in rows if name in _SHAPE_COLUMNS]]
+    keys = rows.loc[~has_shape, "problem"].astype(str)
+    parsed = {row: parse_key(key) for row, key in keys.items() if is_key(key)}
+    if parsed:
+        from_keys = pd.DataFrame(parsed.values(), index=list(parsed))
+        shapes = pd.concat([shapes, from_keys]) if len(shapes) else from_keys
+    if lost := len(rows) - len(shapes):
+        if shapes.empty:
+            raise PerfkitError("no timing names its convolution, by a find-db key or by its shape")
+        warn(f"left out the timings of {counted(lost, 'problem')} with no convolution's shape")
+    return convolutions(complete_problems(shapes)).set_axis(shapes.index)
+
+
+def naive_timings(timings: pd.DataFrame, device: Device | None = None) -> list[NaiveTimings]:
+    """`device` names the part for timings that name none, or only its architecture."""
+    table = timings_table(timings)
+    found = []
+    for kernel, prefix in NAIVE_SOLVERS.items():
+        rows = usable_timings(table[solver_matches(table, prefix)])
+        for part, own in _by_device(rows, device):
+            first = own.drop_duplicates("problem")
+            medians = first["problem"].map(own.groupby("problem", dropna=False)["ms"].median())
+            shapes = timed_shapes(first)
+            found.append(NaiveTimings(part, kernel, shapes.assign(ms=medians)))
+    if not found:
+        solvers = ", ".join(map(str, table["solver"].drop_duplicates().head(4))) or "none"
+        raise PerfkitError(
+            "there is no timing of a naive solver (ConvDirectNaiveConvFwd, Bwd or Wrw) here; "
+            f"the solvers begin: {solvers}"
+        )
+    return found
+
+
+def _by_device(rows: pd.DataFrame, given: Device | None) -> Iterator[tuple[Device, pd.DataFrame]]:
+    columns = ["device", *_FIGURES] if set(_FIGURES) <= set(rows) else ["device"]
+    for (name, *figures), own in rows.groupby(columns, dropna=False, sort=False):
+        recorded = figures if figures and not any(map(pd.isna, figures)) else None
+        yield _device(str(name), recorded, given), own
+
+
+def _device(name: str, figures: list | None, given: Device | None) -> Device:
+    arch = re.search(r"gfx\w+", name.lower())
+    part = find_device(arch[0] if arch else name)
+    if figures:
+        units, wavefront, clock_mhz = (float(pd.to_numeric(f, errors="coerce")) for f in figures)
+        label = part.arch if part else arch[0] if arch else name
+        measured = Device(name, label, units, units, wavefront, clock_mhz)  # type: ignore[arg-type]
+        return replace(
+            measured,
+            compute_units=int(units),
+            gate_compute_units=int(units),
+            wavefront=int(wavefront),
+        )
+    if given and (part is None or part.arch == given.arch):
+        return given
+    if part is None:
+        told = (
+            "name no device" if name == UNKNOWN_DEVICE else f"are of {name!r}, which is not known"
+        )
+        raise PerfkitError(f"the timings {told}; give --device, such as gfx1151 or a rocminfo file")
+    if given:
+        warn(f"the timings of {name} are kept as {part.label}, not {given.label}")
+    elif part.assumed:
+        warn(part.assumed)
+    return part

@@ -1,0 +1,148 @@
+"""The occupancy model of a naive launch.
+
+A launch ends when its slowest compute unit does. With few blocks that takes one thread's chain of
+dependent loads (`wait`); with many, the time to issue every wave's steps (`issue`). Each is a count
+from the launch geometry times a cost in cycles, and each cost is a short sum of terms.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from perfkit.core import convolution
+from perfkit.core.devices import Device
+from perfkit.gate.geometry import launch_geometry
+
+# A case is a direction and a layout. The 2D and 3D cases of a kernel share its coefficients.
+LAYOUTS = ("NCHW", "NCDHW", "NHWC", "NDHWC")
+CASES = tuple(f"{way} {layout}" for way in convolution.DIRECTIONS for layout in LAYOUTS)
+KERNELS = CASES[::2]
+
+WAIT_TERMS = ("wait", "wait_loops", "wait_spill")
+ISSUE_TERMS = ("issue", "issue_loops", "issue_3d", "loads", "lines", "crowding", "conflicts")
+TERMS = (*WAIT_TERMS, *ISSUE_TERMS)
+
+OVERHEAD_MS = 0.005
+LINE_BYTES = 64
+CACHE_WAY_BYTES = 4096
+SPILL_BYTES = 2**26
+CROWDED_ROUNDS = 16
+
+
+class Work(NamedTuple):
+    """For each launch: its index in CASES, and the ms that one cycle of each term adds."""
+
+    case: np.ndarray
+    term_ms: np.ndarray
+
+    def take(self, rows: np.ndarray) -> "Work":
+        return Work(self.case[rows], self.term_ms[rows])
+
+
+def kernel_terms(kernel: str) -> tuple[str, ...]:
+    """Only backward data skips loads, and only two kernels read memory with a stride."""
+    unused = [] if kernel.startswith("bwd") else ["loads"]
+    if kernel not in ("fwd NHWC", "wrw NCHW"):
+        unused += ["lines", "crowding", "conflicts"]
+    return tuple(term for term in TERMS if term not in unused)
+
+
+def case_of(shapes: pd.DataFrame) -> np.ndarray:
+    direction = (shapes["direction"] == "bwd") + 2 * (shapes["direction"] == "wrw")
+    case = 4 * direction + 2 * convolution.is_channels_last(shapes) + convolution.is_3d(shapes)
+    return case.to_numpy(np.int64)
+
+
+def launch_work(shapes: pd.DataFrame, device: Device, generation: str) -> Work:
+    grid = launch_geometry(shapes, device, generation)
+    case = case_of(shapes)
+    rounds = np.ceil(grid["blocks"] / device.compute_units)
+    ms_a_step = grid["steps"] / (device.clock_mhz * 1000)
+    chain = np.ceil(grid["items"] / grid["threads"]) * ms_a_step
+    waves = rounds * np.ceil(grid["items"] / device.wavefront) * ms_a_step
+
+    loops = _loop_entries(shapes, case) + 1 / grid["steps"]
+    input_bytes = convolution.input_elements(shapes) * convolution.element_bytes(shapes)
+    lines, conflicts = _scatter(shapes, case, np.minimum(grid["items"], device.wavefront))
+    # Crowded blocks evict each other's lines, and the faster a lane leaves its line the worse.
+    stride = shapes["stride_w"].where(_is(case, direction="wrw"), 1)
+    advance = np.minimum(1, stride * convolution.element_bytes(shapes) / LINE_BYTES)
+    terms = {
+        "wait": chain,
+        "wait_loops": chain * loops,
+        "wait_spill": chain * np.minimum(1, input_bytes / SPILL_BYTES),
+        "issue": waves,
+        "issue_loops": waves * loops,
+        "issue_3d": waves * (case % 2),
+        "loads": waves * _loading_share(shapes, case, device.wavefront),
+        "lines": waves * lines,
+        "crowding": waves * lines * np.minimum(1, rounds / CROWDED_ROUNDS) * advance,
+        "conflicts": waves * lines * conflicts,
+    }
+    return Work(case, np.column_stack([terms[name] for name in TERMS]))
+
+
+def wait_and_issue_ms(term_ms: np.ndarray, cycles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    parts = term_ms * cycles
+    return parts[:, : len(WAIT_TERMS)].sum(axis=1), parts[:, len(WAIT_TERMS) :].sum(axis=1)
+
+
+def combined_ms(wait_ms: np.ndarray, issue_ms: np.ndarray) -> np.ndarray:
+    """A smooth maximum: where the two are alike, neither quite hides the other."""
+    return OVERHEAD_MS + np.cbrt(wait_ms**3 + issue_ms**3)
+
+
+def predicted_ms(work: Work, cycles: np.ndarray) -> np.ndarray:
+    """`cycles` has a row for each of KERNELS and a column for each of TERMS."""
+    return combined_ms(*wait_and_issue_ms(work.term_ms, cycles[work.case // 2]))
+
+
+def _is(case: np.ndarray, *, direction: str | None = None, last: bool | None = None) -> np.ndarray:
+    mask = np.ones(len(case), bool)
+    if direction is not None:
+        mask &= case // 4 == convolution.DIRECTIONS.index(direction)
+    return mask if last is None else mask & (case // 2 % 2 == last)
+
+
+def _loop_entries(shapes: pd.DataFrame, case: np.ndarray) -> np.ndarray:
+    """How often, for each step, one of the inner loops is entered. A 1x1 filter pays it in full."""
+    summed = np.where(_is(case, direction="fwd"), shapes["in_channels"], shapes["out_channels"])
+    nests = (
+        (shapes["out_width"], shapes["out_height"], shapes["out_depth"]),
+        (summed / shapes["groups"], shapes["filter_w"], shapes["filter_h"]),
+        (shapes["filter_w"], shapes["filter_h"], shapes["filter_d"]),
+    )
+    which = [_is(case, direction="wrw"), _is(case, last=True), _is(case)]
+    inner, middle, outer = (np.select(which, trips) for trips in zip(*nests, strict=True))
+    return (1 + (1 + case % 2 / outer) / middle) / inner
+
+
+def _loading_share(shapes: pd.DataFrame, case: np.ndarray, wavefront: int) -> np.ndarray:
+    """Backward data: the share of steps in which a stride leaves any lane something to load."""
+    rows_in_wave = np.minimum(shapes["stride_h"], 1 + wavefront / shapes["width"])
+    one_column = shapes["in_channels"] / shapes["groups"] >= wavefront
+    spanned = np.where(
+        _is(case, last=True), 1 / shapes["stride_w"].where(one_column, 1), rows_in_wave
+    )
+    return _is(case, direction="bwd") * spanned / shapes["stride_h"] / shapes["stride_d"]
+
+
+def _scatter(
+    shapes: pd.DataFrame, case: np.ndarray, lanes: pd.Series
+) -> tuple[np.ndarray, np.ndarray]:
+    """The cache lines that one wave's load touches, and how far they compete for one cache set.
+
+    Forward NHWC lanes each read their own filter; NCHW weight lanes their own input channel.
+    """
+    filters, planes = _is(case, direction="fwd", last=True), _is(case, direction="wrw", last=False)
+    taps = convolution.filter_volume(shapes)
+    streams = np.where(
+        filters, np.minimum(lanes, shapes["out_channels"] / shapes["groups"]), np.ceil(lanes / taps)
+    )
+    filter_size = taps * shapes["in_channels"] / shapes["groups"]
+    gap = np.where(filters, filter_size, convolution.input_volume(shapes))
+    gap_bytes = gap * convolution.element_bytes(shapes).to_numpy()
+    lines = np.maximum(1, streams * np.minimum(1, gap_bytes / LINE_BYTES)) * (filters | planes)
+    offset = np.fmod(gap_bytes, CACHE_WAY_BYTES).astype(np.int64)
+    return lines, np.gcd(offset, CACHE_WAY_BYTES) / CACHE_WAY_BYTES

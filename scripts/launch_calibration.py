@@ -1,0 +1,125 @@
+"""Refit the shipped launch model: `python -m scripts.launch_calibration FIND_DB_FOLDER`.
+
+The folder holds the system and user find-dbs that docs/methods/launch-gate.md lists.
+"""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from scipy.stats import norm
+
+from perfkit import read_timings, save_calibration
+from perfkit.core.devices import named_device
+from perfkit.core.shipped import shipped_file, shipped_table
+from perfkit.gate.fit import Fit, launch_calibration
+from perfkit.gate.launch_model import FEW_TIMINGS, MIOPEN, LaunchModel
+from perfkit.gate.naive_timings import NaiveTimings, naive_timings
+from perfkit.gate.occupancy import CASES, KERNELS, TERMS, kernel_terms
+from perfkit.gate.regression import BOUND_QUANTILE, MAX_BOUND, fit_model, widened
+from perfkit.gate.scoring import occupancy_scores
+from perfkit.gate.transfer import borrowed
+
+# Each architecture starts from one fitted before it, which has seen none of its timings.
+DONORS = {
+    "gfx90a": None,
+    "gfx942": "gfx90a",
+    "gfx950": "gfx942",
+    "gfx1030": "gfx90a",
+    "gfx1151": "gfx1030",
+    "gfx1201": "gfx1151",
+}
+ROUND_CYCLES = dict(zip(TERMS, (300, 200, 30, 20, 20, 5, 10, 2, 20, 1), strict=True))
+SOURCES = [
+    "ROCm/MIOpen at 2d1fd997, system find-dbs (MIT)",
+    "AMD-AGI/diffusion-models-inference at d2e38653, user find-dbs of MIOpen 3.5.1 (MIT)",
+    "data/published/rdna-naive-timings.csv",
+]
+
+Timed = dict[str, NaiveTimings]
+
+
+def read_by_file(folder: Path) -> dict[Path, pd.DataFrame]:
+    return {path: read_timings(path) for path in sorted(folder.glob("*fdb.txt*"))}
+
+
+def by_arch(tables: list[pd.DataFrame]) -> Timed:
+    groups = naive_timings(pd.concat([t[t["solver"].str.contains("Naive")] for t in tables]))
+    groups += naive_timings(shipped_table("published/rdna-naive-timings.csv"))
+    return {group.device.arch: group for group in groups}
+
+
+def unfitted(arch: str) -> LaunchModel:
+    cycles = [[ROUND_CYCLES[t] * (t in kernel_terms(kernel)) for t in TERMS] for kernel in KERNELS]
+    bounds, timings = np.full(len(CASES), MAX_BOUND), np.zeros(len(CASES))
+    return LaunchModel(
+        named_device(arch),
+        MIOPEN,
+        "untiled",
+        "its 2D kernel",
+        np.array(cycles, float),
+        bounds,
+        timings,
+    )
+
+
+def fit_chain(timed: Timed, transfer_bounds: dict[str, np.ndarray] | None) -> dict[str, Fit]:
+    fits: dict[str, Fit] = {}
+    for arch, donor in DONORS.items():
+        prior, device = unfitted(arch), timed[arch].device
+        if donor:
+            bounds = transfer_bounds[device.family] if transfer_bounds else prior.bounds
+            prior = borrowed(fits[donor][0], device, "untiled", bounds)
+        fits[arch] = fit_model([timed[arch]], prior)
+    return fits
+
+
+def leave_one_out(
+    timed: Timed, fits: dict[str, Fit], transfer_bounds: dict[str, np.ndarray] | None
+) -> pd.DataFrame:
+    """Score each device by a model that has seen none of its timings."""
+    rows = []
+    for arch, name in DONORS.items():
+        donor = fits[name][0] if name else fit_model([timed["gfx942"]], unfitted("gfx942"))[0]
+        device, _, table = timed[arch]
+        bounds = transfer_bounds[device.family] if transfer_bounds else donor.bounds
+        launches = table.join(borrowed(donor, device, "untiled", bounds).predict(table))
+        identity = {"device": arch, "family": device.family, "donor": donor.device.arch}
+        rows.append({**identity, **occupancy_scores(launches), "basis": "modelled"})
+    return pd.DataFrame(rows)
+
+
+def transfer_bounds_from(best: LaunchModel, left_out: pd.DataFrame) -> dict[str, np.ndarray]:
+    """The best-timed part's bounds, widened by the family's typical error on an unseen part."""
+    in_2d = best.bounds[np.arange(len(CASES)) // 2 * 2]
+    own = np.where(best.timings >= FEW_TIMINGS, best.bounds, in_2d)
+    p90_to_bound = norm.ppf(BOUND_QUANTILE) / norm.ppf(0.95)
+    errors = left_out.groupby("family")["p90_error"].median().to_dict()
+    errors["other"] = left_out["p90_error"].max()
+    return {family: widened(own, error**p90_to_bound) for family, error in errors.items()}
+
+
+def fit_all(timed: Timed) -> tuple[dict[str, Fit], dict[str, np.ndarray], pd.DataFrame]:
+    """Cycles do not depend on bounds, so a first pass finds the bounds for the second."""
+    fits = fit_chain(timed, None)
+    transfer_bounds = transfer_bounds_from(fits["gfx90a"][0], leave_one_out(timed, fits, None))
+    fits = fit_chain(timed, transfer_bounds)
+    return fits, transfer_bounds, leave_one_out(timed, fits, transfer_bounds)
+
+
+def main(folder: Path) -> None:
+    fits, transfer_bounds, left_out = fit_all(by_arch(list(read_by_file(folder).values())))
+    calibration = launch_calibration(
+        list(fits.values()),
+        transfer_bounds,
+        sources=SOURCES,
+        command="python -m scripts.launch_calibration FIND_DB_FOLDER",
+        leave_one_device_out=left_out.to_dict("records"),
+    )
+    save_calibration(calibration, shipped_file("calibrations/launch.json"))
+    print(calibration, left_out.to_string(index=False), sep="\n\n")
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))
