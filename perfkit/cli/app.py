@@ -4,8 +4,11 @@ import importlib
 import importlib.util
 import io
 import os
+import shutil
 import sys
+import textwrap
 import warnings
+from functools import partial
 from typing import Annotated, Any
 
 import typer
@@ -55,7 +58,8 @@ def build_app() -> typer.Typer:
         if importlib.util.find_spec(module_name) is None:
             continue
         module = importlib.import_module(module_name)
-        groups.get(group_name, app).command(name)(module.command)
+        register = groups.get(group_name, app).command(name, cls=getattr(module, "Command", None))
+        register(module.command)
     return app
 
 
@@ -64,12 +68,12 @@ def main(arguments: list[str] | None = None) -> None:
         if isinstance(stream, io.TextIOWrapper):  # a Windows pipe cannot encode every name
             stream.reconfigure(errors="backslashreplace")
     with warnings.catch_warnings():
-        warnings.simplefilter("default", PerfkitWarning)
-        warnings.showwarning = _print_warning
+        warnings.simplefilter("always", PerfkitWarning)
+        warnings.showwarning = partial(_print_note, set())
         try:
             build_app()(arguments, prog_name="perfkit")
         except PerfkitError as error:
-            print(f"error: {_printable(error)}", file=sys.stderr)
+            _print_to_stderr(f"error: {_printable(error)}")
             sys.exit(error.exit_code)
         except BrokenPipeError:  # as in `perfkit timings ... | head`
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
@@ -100,8 +104,20 @@ def _options(
     """Flags that come before the command."""
 
 
-def _print_warning(message: Warning | str, *_: Any, **__: Any) -> None:
-    print(f"note: {_printable(message)}", file=sys.stderr)
+def _print_note(printed: set[str], message: Warning | str, *_: Any, **__: Any) -> None:
+    if (text := _printable(message)) not in printed:
+        printed.add(text)
+        _print_to_stderr(f"note: {text}")
+
+
+def _print_to_stderr(text: str) -> None:
+    """Wrapped for a person at a terminal; one line for a log, where it is searched for."""
+    if sys.stderr.isatty() and "\n" not in text:
+        width = shutil.get_terminal_size().columns
+        text = textwrap.fill(
+            text, width, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False
+        )
+    print(text, file=sys.stderr)
 
 
 def _printable(message: object) -> str:

@@ -4,6 +4,7 @@ import shutil
 import sys
 import textwrap
 from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 import pandas as pd
 import typer
@@ -38,10 +39,11 @@ def emit(
     else:
         markdown = output_format is Format.markdown
         max_rows = None if markdown else max_rows
-        if callable(brief):
-            brief = brief(table.iloc[:max_rows])
-            brief.attrs["rows"] = len(table)
-        tables = {"": table if brief is None else brief, **(extras or {})}
+        view: Any = table if brief is None else brief
+        if callable(view):
+            view = pd.DataFrame(view(table.iloc[:max_rows]))
+            view.attrs["rows"] = len(table)
+        tables = {"": view, **(extras or {})}
         print("\n\n".join(_for_people(tables, summary, markdown, max_rows)))
     if summary.finding:
         raise typer.Exit(1)

@@ -29,4 +29,5 @@ class PerfkitWarning(UserWarning):
 
 def warn(message: str) -> None:
     """Tell the user. The command line prints it to stderr; a report shows it as a note."""
-    warnings.warn(message, PerfkitWarning, stacklevel=3)
+    # The note is about the user's input, so no line of source is shown, and it repeats on a rerun.
+    warnings.warn_explicit(message, PerfkitWarning, "perfkit", 0)

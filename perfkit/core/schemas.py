@@ -1,7 +1,7 @@
 """The columns of the four tables, defined once."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, TypeAlias
 
 import pandas as pd
 
@@ -43,7 +43,7 @@ PHASES = (
 )
 RESULTS = ("name", "repeat", "value", "unit", "status", "reason", "device", "basis")
 
-Rows = pd.DataFrame | Iterable[Mapping[str, Any]]
+Rows: TypeAlias = pd.DataFrame | Iterable[Mapping[str, Any]]
 
 
 def timings_table(rows: Rows = ()) -> pd.DataFrame:

@@ -13,6 +13,8 @@ from perfkit.formats.table_grid import MAX_ROWS_ABOVE_HEADER, Grid, HeaderScore,
 
 _SEPARATORS = ",\t;| "
 _LONGEST_HEADER_LINE = 20_000
+# MIOpenDriver's flags and its `stats:` line name n, c and k as a table's header would.
+_DRIVER_LINE = re.compile(r"stats: name|(?<![\w-])-(?:[ck]|-in_channels)['\", ]+[0-9]")
 _RULE = re.compile(r"[\s|:+=-]*--[\s|:+=-]*")
 
 
@@ -25,7 +27,7 @@ class Header(NamedTuple):
 def find_header(text: str, score: HeaderScore) -> Header | None:
     """The first line that names the required columns, split the way that names the most."""
     for number, line in enumerate(islice(io.StringIO(text), MAX_ROWS_ABOVE_HEADER), 1):
-        if len(line) > _LONGEST_HEADER_LINE:
+        if len(line) > _LONGEST_HEADER_LINE or _DRIVER_LINE.search(line):
             continue
         splits = [Header(number, mark, _header_cells(line, mark)) for mark in _SEPARATORS]
         best = max(splits, key=lambda header: score(header.cells))

@@ -17,8 +17,9 @@ from perfkit.formats.text import head_text, text_blocks
 
 _EXPECTED = {
     "problems": (
-        "an ONNX model, MIOpenDriver commands, rocMLIR configs, a find-db, a MIOpen log, a MIGraphX "
-        "trace or problem cache, or a table with in_channels, out_channels, height, width and filter"
+        "an ONNX model, MIOpenDriver commands, rocMLIR configs, a find-db, a MIOpen log, a "
+        "MIGraphX trace or problem cache, or a table with in_channels, out_channels, height, "
+        "width and filter"
     ),
     "timings": (
         "a find-db, MIOpenDriver output, a MIOpen log of level 5 or 6, a log made with "

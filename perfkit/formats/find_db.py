@@ -70,8 +70,8 @@ class FindDbScanner:
     def finish(self) -> Contents:
         self._close_record()
         if self._tidied:
-            lines, records = zip(*self._tidied, strict=True)
-            self._add(pa.array(records), np.array(lines))
+            numbers, tidied = zip(*self._tidied, strict=True)
+            self._add(pa.array(tidied), np.array(numbers))
         if self._unparsed:
             warn(
                 f"{self._name}: left out what does not parse in "
@@ -121,7 +121,7 @@ class FindDbScanner:
         if self._open is None:
             return
         (number, key, values), self._open = self._open, None
-        pieces = (piece.strip(" \t`\"'|\\") for piece in ";".join(values).split(";"))
+        pieces = (piece.strip("`\"'|\\") for piece in "".join(";".join(values).split()).split(";"))
         entries = [piece for piece in pieces if piece]
         if entries and (cut := _CUT_ENTRY.fullmatch(entries[-1])):
             self._cut.append((number, cut[1] or cut[2]))

@@ -33,5 +33,7 @@ def _too_deep(name: str) -> InputError:
 
 
 def without_fences(text: str) -> str:
-    """Blank a Markdown code fence's lines, so that those inside keep their numbers."""
-    return re.sub(r"(?m)^[ \t]*(?:```|~~~)\w*[ \t]*$", "", text) if "```" in text else text
+    """Blank Markdown's code fences and `//` comments, so that other lines keep their numbers."""
+    if "```" not in text and "//" not in text:
+        return text
+    return re.sub(r"(?m)^[ \t]*(?:```\w*[ \t]*|//.*)$", "", text)

@@ -31,14 +31,14 @@ def layer_row(node: onnx.NodeProto, scope: Scope) -> dict[str, Any]:
         names = (node.input[0], node.input[index], node.output[0])
         x, weights, y = (scope.dims(name) or () for name in names)
         dtype = _dtype(node.input[0], node.input[index], scope)
-        if dtype and 3 <= len(x) == len(weights) == len(y) <= 5 and min(*x, *weights, *y) > 0:
-            if shape := _shape(node, x, weights, y):
-                return {"op": "conv", "layer": layer, "dtype": dtype, **shape}
+        known = dtype and 3 <= len(x) == len(weights) == len(y) <= 5 and min(*x, *weights, *y) > 0
+        if known and (shape := _shape(node, x, weights, y)):
+            return {"op": "conv", "layer": layer, "dtype": dtype, **shape}
     return {"op": "unresolved", "layer": layer, "problem": f"{node.op_type} {layer}"}
 
 
 def _shape(node: onnx.NodeProto, x: Dims, weights: Dims, y: Dims) -> dict[str, Any] | None:
-    """A transposed convolution is the backward pass of the one that maps its output to its input."""
+    """A transposed convolution is the backward pass of the one from its output to its input."""
     settings, rank = attributes(node), len(x) - 2
     transposed = node.op_type == "ConvTranspose"
     x, y = (y, x) if transposed else (x, y)

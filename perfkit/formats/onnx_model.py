@@ -133,8 +133,7 @@ def _follows_image(resized: _Survey, as_exported: _Survey) -> bool:
     for new, old in zip(resized.layers, as_exported.layers, strict=True):
         if new["op"] != old["op"] or new.get("batch") != old.get("batch"):
             return False
-        area = old.get("height", 1) * old.get("width", 1)
-        if area > 1 and (new["height"], new["width"]) == (old["height"], old["width"]):
+        if any(1 < old.get(size, 1) == new.get(size) for size in ("height", "width")):
             return False
     return True
 

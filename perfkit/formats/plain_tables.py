@@ -136,9 +136,19 @@ def _results(table: pd.DataFrame, name: str) -> Contents:
     for unit in units.unique():
         if canonical_unit(unit) is None and not higher_is_better(unit):
             warn(f"{name}: the unit {unit!r} is not known; lower is taken to be better")
-    if "batch" in table and (batches := table.pop("batch")).nunique() > 1:
-        table["name"] += " batch " + batches.fillna("?")  # other batches are not repeats
+    variants = {c.name: table.pop(c.name) for c in columns.RESULT_VARIANTS if c.name in table}
+    for variant, values in variants.items():
+        if values.groupby(table["name"]).nunique().max() > 1:
+            table["name"] += f" {variant} " + values.fillna("?")
     return Contents(results=schemas.results_table(table.drop(columns="line").assign(unit=units)))
+
+
+def _shape_results(table: pd.DataFrame, name: str) -> Contents:
+    """A table with shapes in place of names, as rocMLIR writes."""
+    shape_columns = [column.name for column in columns.SHAPES if column.name in table]
+    named = table.drop(columns=shape_columns)
+    named["name"] = _completed(table[[*shape_columns, "line"]].copy(), name)["problem"]
+    return _results(named, name)
 
 
 def _unstated_unit(known: pd.Series, table: pd.DataFrame, header: str, name: str) -> str:
@@ -182,10 +192,11 @@ _KINDS: dict[str, _Kind] = {
     "shape timings": (columns.SHAPE_TIMINGS, {"in_channels", "solver", "ms"}, _timings),
     "phases": (columns.PHASES, {"phase", "seconds"}, _phases),
     "results": (columns.RESULTS, {"name", "value"}, _results),
+    "shape results": (columns.SHAPE_RESULTS, {"in_channels", "value"}, _shape_results),
 }
 _KINDS_THAT_GIVE = {
     "problems": ("shapes", "keys"),
     "timings": ("timings", "shape timings"),
     "phases": ("phases",),
-    "results": ("timings", "shape timings", "results"),
+    "results": ("timings", "shape timings", "results", "shape results"),
 }

@@ -11,7 +11,7 @@ import pandas as pd
 from perfkit.core.errors import InputError, PerfkitError, warn
 from perfkit.core.problems import merge_repeats, with_dtype
 from perfkit.core.resize import resize_problems
-from perfkit.core.schemas import results_table
+from perfkit.core.timing_results import timings_as_results
 from perfkit.formats.detect import is_onnx, joined, read_contents
 from perfkit.formats.source import Source, SourceLike, open_source
 
@@ -69,17 +69,9 @@ def read_results(*sources: Sources) -> pd.DataFrame:
         contents = read_contents(source, "results")
         results = contents.results
         if results is None or results.empty:
-            results = _timings_as_results(contents.timings)
+            results = timings_as_results(contents.timings)
         tables.append(results.assign(source=source.name))
     return _renumbered(tables, ["name", "unit"])
-
-
-def _timings_as_results(timings: pd.DataFrame) -> pd.DataFrame:
-    names = (
-        timings["problem"].fillna("").astype(str) + " " + timings["solver"].fillna("").astype(str)
-    )
-    kept = timings[["repeat", "status", "reason", "device", "basis", "problem", "solver"]]
-    return results_table(kept.assign(name=names.str.strip(), value=timings["ms"], unit="ms"))
 
 
 def _renumbered(tables: list[pd.DataFrame], series: list[str]) -> pd.DataFrame:

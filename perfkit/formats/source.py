@@ -70,7 +70,7 @@ class Source:
         magic = self._stream.read(10)
         self._stream.seek(0)
         if magic.startswith(b"\x1f\x8b"):
-            return gzip.GzipFile(fileobj=self._stream)
+            return gzip.GzipFile(fileobj=self._stream, mode="rb")
         if re.match(rb"BZh[1-9](1AY&SY|\x17rE8P\x90)", magic):
             return bz2.BZ2File(self._stream)
         return self._stream

@@ -141,4 +141,4 @@ def _scalar(cell: Any) -> Any:
     """A list, such as a stride for each axis, is read on as text."""
     if cell is None:
         return ""
-    return cell if isinstance(cell, int | float) else str(cell).strip()
+    return cell if type(cell) in (int, float) else str(cell).strip()

@@ -123,6 +123,17 @@ PHASES = (
     _whole("batch", "batch_size"),
     _whole("bundle"),
 )
+_VALUE = Column("value", (*TIME_WORDS, *_AVERAGES, *RATE_WORDS, "result"), ANY_UNIT, fallible=True)
+# Rows of one name that differ in any of these are different benchmarks, not repeats.
+RESULT_VARIANTS = (
+    _text("batch", "batch_size", "bs"),
+    _text("bundle"),
+    _text("dtype", "data_type", "precision"),
+    _text("layout"),
+    _text("direction"),
+    _text("size", "image_size", "input_size", "shape", "seq_len"),
+    _text("metric"),
+)
 RESULTS = (
     _text(
         "name",
@@ -138,11 +149,13 @@ RESULTS = (
         ),
         *("kernel", "kernel_name", "problem", "config", "workload", "label", "layer", "op", "id"),
     ),
-    Column("value", (*TIME_WORDS, *_AVERAGES, *RATE_WORDS, "result"), ANY_UNIT, fallible=True),
+    _VALUE,
     _text("unit", "units", "time_unit"),
-    _text("batch", "batch_size"),
+    _text("run", "date", "night", "commit", "build", "version", "timestamp"),
+    *RESULT_VARIANTS,
     *_OUTCOME,
 )
+SHAPE_RESULTS = (*(column for column in SHAPES if column is not _COUNT), _VALUE, *_OUTCOME)
 
 
 def canonical_op(word: str) -> str:

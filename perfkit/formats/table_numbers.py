@@ -57,8 +57,6 @@ def parse_numbers(cells: Sequence[Any], column: Column, *, semicolons: bool) -> 
 
 
 def _plain_floats(cells: np.ndarray) -> np.ndarray | None:
-    if any(isinstance(cell, bool) for cell in cells):
-        return None
     try:
         return cells.astype(float)
     except (ValueError, TypeError, OverflowError):

@@ -25,7 +25,7 @@ def cell_text(value: Any) -> str:
     if isinstance(value, bool | np.bool_):
         return "yes" if value else "no"
     if isinstance(value, int | np.integer):
-        return f"{value:,}" if abs(value) >= 10_000 else str(value)
+        return f"{value:,}" if abs(int(value)) >= 10_000 else str(value)
     if isinstance(value, float | np.floating):
         return significant(float(value))
     return printable(str(value))
@@ -68,14 +68,14 @@ def to_json(table: pd.DataFrame) -> str:
 
 
 def to_markdown(table: pd.DataFrame) -> str:
-    rows = [[markdown_text(cell) for cell in row] for row in _cells(table)]
+    rows = [[markdown_text(cell) for cell in row] for row in cell_texts(table)]
     headers = [markdown_text(str(name)) for name in table.columns]
     return _tabulate(table, rows, headers, "pipe")
 
 
 def to_aligned(table: pd.DataFrame, width: int = 80) -> str:
     """Wrap the headers, then the widest text columns, until the table fits the width."""
-    rows = _cells(table)
+    rows = cell_texts(table)
     headers = [printable(str(name)) for name in table.columns]
     widths = [max([1, *(len(row[index]) for row in rows)]) for index in range(len(headers))]
     room = width - 2 * (len(headers) - 1)
@@ -86,7 +86,7 @@ def to_aligned(table: pd.DataFrame, width: int = 80) -> str:
         ]
     least = [max(map(len, name.split("\n"))) for name in headers]
     widths = [max(pair) for pair in zip(widths, least, strict=True)]
-    texts = [index for index, side in enumerate(_alignments(table)) if side == "left"]
+    texts = [index for index, side in enumerate(alignments(table)) if side == "left"]
     while sum(widths) > room and texts:
         widest = max(texts, key=widths.__getitem__)
         if widths[widest] <= max(_NARROWEST_COLUMN, least[widest]):
@@ -102,7 +102,7 @@ def to_aligned(table: pd.DataFrame, width: int = 80) -> str:
 
 
 def _aligned_lines(cells: list[list[str]], widths: list[int], table: pd.DataFrame) -> list[str]:
-    padders = [str.ljust if side == "left" else str.rjust for side in _alignments(table)]
+    padders = [str.ljust if side == "left" else str.rjust for side in alignments(table)]
     return [
         "  ".join(
             pad(cell[line] if line < len(cell) else "", size)
@@ -112,16 +112,16 @@ def _aligned_lines(cells: list[list[str]], widths: list[int], table: pd.DataFram
     ]
 
 
-def _cells(table: pd.DataFrame) -> list[list[str]]:
+def cell_texts(table: pd.DataFrame) -> list[list[str]]:
     return [[cell_text(value) for value in row] for row in table.astype(object).to_numpy()]
 
 
-def _alignments(table: pd.DataFrame) -> list[str]:
+def alignments(table: pd.DataFrame) -> list[str]:
     return ["right" if dtype.kind in "iuf" else "left" for dtype in table.dtypes]
 
 
 def _tabulate(table: pd.DataFrame, rows: list[list[str]], headers: list[str], style: str) -> str:
-    sides = _alignments(table) if rows else None
+    sides = alignments(table) if rows else None
     return tabulate(rows, headers, style, disable_numparse=True, colalign=sides) + "\n"
 
 

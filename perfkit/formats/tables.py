@@ -10,13 +10,13 @@ import numpy as np
 import pandas as pd
 
 from perfkit.core.errors import InputError, PerfkitError, warn
-from perfkit.core.units import convert_factor
+from perfkit.core.units import canonical_unit, convert_factor
 from perfkit.formats import delimited, structured_tables
 from perfkit.formats.source import Source, SourceLike, open_source
 from perfkit.formats.table_grid import Grid, HeaderScore
 from perfkit.formats.table_header import ANY_UNIT, Column, Match, match_header, squeezed
 from perfkit.formats.table_numbers import CellError, parse_numbers
-from perfkit.formats.text import head_text, read_text
+from perfkit.formats.text import head_text, read_text, without_colours
 
 __all__ = ["Column", "load_grid", "read_table", "select_columns"]
 
@@ -79,6 +79,7 @@ def seen(source: Source, grid: Grid | None) -> str:
 
 
 def select_columns(grid: Grid, columns: Sequence[Column], name: str) -> pd.DataFrame:
+    _lift_units_row(grid)
     found = match_header(grid.header, columns)
     chosen = {c: _best(found[c.name], grid, name) for c in columns if c.name in found}
     _drop_total_row(grid, chosen, name)
@@ -145,7 +146,21 @@ def _text(cell: Any) -> str | None:
     if isinstance(cell, float) and cell.is_integer():
         cell = int(cell)  # a spreadsheet holds every number as a float
     text = unicodedata.normalize("NFC", str(cell)).encode("utf-8", "replace").decode()
+    text = without_colours(text).strip("\0")
     return (text[1:] if re.match(r"'[=+@-]", text) else text) or None  # undo `to_csv`'s guard
+
+
+def _lift_units_row(grid: Grid) -> None:
+    """A first row that holds only units is the header's second line."""
+    if not grid.lines:
+        return
+    units = [str(cells[0]).strip("()[] -") for cells in grid.columns]
+    if any(units) and all(canonical_unit(unit) for unit in units if unit):
+        for index, unit in enumerate(units):
+            if unit and canonical_unit(unit) != canonical_unit(grid.header[index]):
+                grid.header[index] += f" ({unit})"
+        for cells in (*grid.columns, grid.lines):
+            del cells[0]
 
 
 def _drop_total_row(grid: Grid, chosen: dict[Column, Match], name: str) -> None:

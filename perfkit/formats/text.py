@@ -3,7 +3,7 @@
 import codecs
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from perfkit.core.errors import InputError
 from perfkit.formats.source import MAX_LOADED_BYTES, Source
@@ -27,10 +27,12 @@ _STAMP = (
 )
 _CI_STAMP = re.compile(rf"\n(?:{_STAMP})", re.MULTILINE)
 
-codecs.register_error(
-    "perfkit-cp1252",
-    lambda error: (error.object[error.start : error.end].decode("cp1252", "replace"), error.end),  # type: ignore[attr-defined]
-)
+
+def _as_windows_text(error: Any) -> tuple[str, int]:
+    return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
+
+
+codecs.register_error("perfkit-cp1252", _as_windows_text)
 
 
 class Block(NamedTuple):
@@ -76,6 +78,10 @@ def clean_text(text: str) -> str:
     return _without_stamps(_plain_characters(text))
 
 
+def without_colours(text: str) -> str:
+    return _ESCAPE.sub("", text) if "\x1b" in text else text
+
+
 def _clean_document(text: str) -> str:
     """CI stamps every line. Where the first has none, those below are a table's own column."""
     text = _plain_characters(text)
@@ -89,8 +95,7 @@ def _without_stamps(text: str) -> str:
 def _plain_characters(text: str) -> str:
     if "\r" in text:
         text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
-    if "\x1b" in text:
-        text = _ESCAPE.sub("", text)
+    text = without_colours(text)
     if not text.isascii():
         text = text.replace("\ufeff", "").replace("\u200b", "").replace("\u00a0", " ")
     return text

@@ -1,0 +1,27 @@
+# From the top of a clone: conda env create -f environment.yml
+name: perfkit
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python>=3.11
+  - ipykernel>=6.29
+  - jinja2>=3.1
+  - jupyterlab>=4.1
+  - matplotlib-base>=3.8
+  - nbconvert-core>=7.16
+  - nbformat>=5.10
+  - numpy>=1.26
+  - onnx>=1.16
+  - pandas>=2.2
+  - papermill>=2.6
+  - pyarrow>=16
+  - python-calamine>=0.3
+  - scipy>=1.12
+  - tabulate>=0.9
+  - tqdm>=4.66
+  - typer>=0.16
+  - pip
+  - pip:
+      - hip-python; sys_platform == "linux" and platform_machine == "x86_64"
+      - --editable .

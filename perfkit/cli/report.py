@@ -1,0 +1,58 @@
+"""`perfkit report`."""
+
+from typing import Annotated, Any
+
+import typer
+from typer.core import TyperCommand
+
+from perfkit.cli import options
+
+_NAMES_HELP = (
+    "tuning-time, launch-gate, regressions, dynamic-shapes, driver-configs, or the path of your "
+    "own notebook. All five by default."
+)
+
+
+class Command(TyperCommand):
+    """typer has no repeatable option with two values, so `-p KEY VALUE` becomes `-p KEY=VALUE`."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        words, joined = iter(args), []
+        for word in words:
+            joined.append(word)
+            if word in ("-p", "--parameter") and (key := next(words, None)) is not None:
+                value = None if "=" in key else next(words, None)
+                joined.append(key if value is None else f"{key}={value}")
+        return super().parse_args(ctx, joined)
+
+
+def command(
+    names: Annotated[
+        list[str] | None, typer.Argument(metavar="[NAME]...", help=_NAMES_HELP)
+    ] = None,
+    out: Annotated[
+        str, typer.Option("--out", metavar="DIR", help="Where to write it.")
+    ] = "reports",
+    pairs: Annotated[
+        list[str] | None,
+        typer.Option(
+            "-p",
+            "--parameter",
+            metavar="KEY VALUE",
+            help="Set a notebook parameter. Repeatable.",
+        ),
+    ] = None,
+    output_format: options.FormatOption = options.Format.table,
+) -> None:
+    """Run the notebooks and write an HTML report."""
+    from perfkit.cli.output import emit
+    from perfkit.report.render import parameter_value, render_report
+
+    parameters = {}
+    for pair in pairs or ():
+        key, equals, value = pair.partition("=")
+        if not equals:
+            raise typer.BadParameter(f"{key!r} has no value", param_hint="-p")
+        parameters[key] = parameter_value(value)
+    pages = render_report(names, out=out, parameters=parameters)
+    emit(pages, output_format, brief=pages[["name", "answer"]])

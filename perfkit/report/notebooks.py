@@ -1,0 +1,80 @@
+"""Find notebooks, read their parameters, and copy them out to edit."""
+
+import ast
+import os
+from dataclasses import dataclass
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from perfkit.core.errors import InputError, PerfkitError, warn
+from perfkit.core.shipped import shipped_folder
+from perfkit.formats.atomic import write_atomically
+
+REPORT_NAMES = ("tuning-time", "launch-gate", "regressions", "dynamic-shapes", "driver-configs")
+
+
+@dataclass(frozen=True)
+class Notebook:
+    name: str
+    path: Path
+    title: str
+    defaults: dict[str, str]  # each parameter's default, as written
+
+
+def copy_notebooks(folder: str | os.PathLike[str], *, overwrite: bool = False) -> pd.DataFrame:
+    """Copy the notebooks into `folder`. A copy that has been edited is kept, unless `overwrite`."""
+    rows = []
+    for name in REPORT_NAMES:
+        original, target = _shipped_path(name), Path(folder, f"{name}.ipynb")
+        edited = os.path.isfile(target) and target.read_bytes() != original.read_bytes()
+        if edited and not overwrite:
+            warn(f"kept {target}, which differs from perfkit's; --overwrite replaces it")
+        else:
+            write_atomically(target, original.read_text("utf-8"))
+        status = "kept" if edited and not overwrite else "copied"
+        rows.append({"name": name, "path": str(target), "status": status})
+    return pd.DataFrame(rows)
+
+
+def find_notebook(name: str | os.PathLike[str]) -> Notebook:
+    """One of `REPORT_NAMES`, or the path of the user's own notebook."""
+    import nbformat
+
+    name = os.fspath(name)
+    if name not in REPORT_NAMES and not name.endswith(".ipynb"):
+        raise PerfkitError(f"there is no report {name!r}{suggestion(name, REPORT_NAMES)}")
+    path = _shipped_path(name) if name in REPORT_NAMES else Path(name)
+    try:
+        cells = nbformat.read(path, as_version=4).cells
+        return Notebook(path.stem, path, _title(cells) or path.stem, _defaults(cells))
+    except OSError as error:
+        raise InputError(error.strerror or str(error), name) from None
+    except (ValueError, SyntaxError, AttributeError, TypeError, nbformat.ValidationError) as error:
+        raise InputError(f"is not a readable notebook: {error}", name) from None
+
+
+def suggestion(mistyped: str, choices: Any) -> str:
+    close = get_close_matches(mistyped, choices, n=1)
+    return f"{f' (did you mean {close[0]!r}?)' if close else ''}; choose from {', '.join(choices)}"
+
+
+def _shipped_path(name: str) -> Path:
+    return shipped_folder("notebooks") / f"{name}.ipynb"
+
+
+def _title(cells: list[Any]) -> str | None:
+    firsts = (cell.source.partition("\n")[0] for cell in cells if cell.cell_type == "markdown")
+    return next((line[2:] for line in firsts if line.startswith("# ")), None)
+
+
+def _defaults(cells: list[Any]) -> dict[str, str]:
+    sources = [cell.source for cell in cells if "parameters" in cell.metadata.get("tags", ())]
+    defaults = {}
+    for statement in ast.parse("\n".join(sources)).body:
+        if isinstance(statement, ast.Assign | ast.AnnAssign) and statement.value:
+            target = statement.targets[0] if isinstance(statement, ast.Assign) else statement.target
+            defaults[ast.unparse(target)] = ast.unparse(statement.value)
+    return defaults

@@ -1,0 +1,137 @@
+"""The report: run the notebooks side by side, and publish the pages only if all of them ran."""
+
+import math
+import os
+import shutil
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from perfkit.core.errors import PerfkitError, warn
+from perfkit.core.summary import Summary, summarised
+from perfkit.report.notebooks import REPORT_NAMES, Notebook, find_notebook, suggestion
+
+
+def render_report(
+    names: str | Iterable[str] | None = None,
+    *,
+    out: str | os.PathLike[str] = "reports",
+    parameters: Mapping[str, Any] | None = None,
+) -> pd.DataFrame:
+    """Write `index.html`, and `NAME.html` and `NAME.ipynb` for each report; all five by default.
+
+    A name can also be the path of your own notebook. Each parameter goes to the notebooks that
+    have it. Returns a row for each page, with its `answer` and whether that is a `finding`.
+    """
+    names = [names] if isinstance(names, str | os.PathLike) else list(names or REPORT_NAMES)
+    notebooks = [find_notebook(name) for name in dict.fromkeys(names)]
+    parameters = {name: _plain(value) for name, value in (parameters or {}).items()}
+    _check(notebooks, parameters, Path(out))
+    with _published(Path(out)) as draft:
+        pages = _write_pages(notebooks, parameters, draft)
+    table = pd.DataFrame(
+        {
+            "name": page.name,
+            "page": str(Path(out, f"{page.name}.html")),
+            "finding": page.summary.finding,
+            "answer": " ".join(page.summary.answer),
+        }
+        for page in pages
+    )
+    answer = [f"The report is in {Path(out, 'index.html')}"]
+    return summarised(table, Summary(answer, finding=bool(table["finding"].any())))
+
+
+def _check(notebooks: list[Notebook], parameters: Mapping[str, Any], out: Path) -> None:
+    known = list(dict.fromkeys(name for notebook in notebooks for name in notebook.defaults))
+    for name in parameters:
+        if name not in known:
+            raise PerfkitError(f"there is no parameter {name!r}{suggestion(name, known)}")
+    taken = {"index"}
+    for notebook in notebooks:
+        if notebook.name in taken:
+            raise PerfkitError(f"two pages would both be called {notebook.name}.html")
+        if Path(out, notebook.path.name).resolve() == notebook.path.resolve():
+            raise PerfkitError(f"the report would overwrite {notebook.path}; choose another --out")
+        taken.add(notebook.name)
+
+
+def _write_pages(notebooks: list[Notebook], parameters: Mapping[str, Any], draft: Path) -> list:
+    import nbformat
+    from tqdm.auto import tqdm
+
+    from perfkit.report.execution import execute
+    from perfkit.report.pages import Page, index_html, make_page, page_html, page_notes
+
+    def run(notebook: Notebook) -> Page:
+        own = {name: value for name, value in parameters.items() if name in notebook.defaults}
+        return make_page(notebook, execute(notebook, own), own)
+
+    # One more than the cores, as a kernel spends part of its start and its end waiting.
+    pool = ThreadPoolExecutor((os.cpu_count() or 1) + 1)
+    try:
+        runs = [pool.submit(run, notebook) for notebook in notebooks]
+        for done in tqdm(as_completed(runs), "Notebooks", len(runs), leave=False, unit="page"):
+            page = done.result()
+            (draft / f"{page.name}.html").write_text(page_html(page), "utf-8", "replace")
+            (draft / f"{page.name}.ipynb").write_text(
+                nbformat.writes(page.executed), "utf-8", "replace"
+            )
+    finally:
+        pool.shutdown(cancel_futures=True)
+    pages = [done.result() for done in runs]
+    for note in dict.fromkeys(note for page in pages for note in page_notes(page)):
+        warn(note)
+    (draft / "index.html").write_text(index_html(pages), "utf-8", "replace")
+    return pages
+
+
+@contextmanager
+def _published(out: Path) -> Iterator[Path]:
+    """A folder whose files replace those in `out` at the end, the index last."""
+    try:
+        out.mkdir(parents=True, exist_ok=True)
+        draft = Path(tempfile.mkdtemp(prefix=".draft-", dir=out))
+        try:
+            yield draft
+            for file in sorted(draft.iterdir(), key=lambda file: file.name == "index.html"):
+                file.replace(out / file.name)
+        finally:
+            shutil.rmtree(draft, ignore_errors=True)
+    except OSError as error:
+        raise PerfkitError(f"cannot write the report in {out}: {error.strerror}") from None
+
+
+def _plain(value: Any) -> Any:
+    """papermill writes a parameter into the notebook as a literal."""
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if isinstance(value, list | tuple | range):
+        return [_plain(item) for item in value]
+    if isinstance(value, Mapping):
+        return {str(key): _plain(item) for key, item in value.items()}
+    if value is None or isinstance(value, str | bool | int | float):
+        return value
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    raise PerfkitError(f"a parameter must be a path, text or numbers, not {type(value).__name__}")
+
+
+def parameter_value(text: str) -> Any:
+    """A value typed after `-p`. A file's name stays text, even a folder called `7.10`."""
+    if os.path.exists(text):
+        return text
+    words = {"none": None, "true": True, "false": False}
+    if text.lower() in words:
+        return words[text.lower()]
+    for number in (int, float):
+        try:
+            return number(text) if math.isfinite(float(text)) else text
+        except ValueError:
+            continue
+    return text

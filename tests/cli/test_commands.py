@@ -1,0 +1,63 @@
+import io
+import json
+import subprocess
+import sys
+
+import pandas as pd
+import pytest
+
+from perfkit.cli.app import COMMANDS
+from perfkit.core.schemas import PROBLEMS, SHAPE, TIMINGS
+from perfkit.core.shipped import shipped_file
+
+YOLO = shipped_file("yolo26m-convs.csv")
+
+
+def test_help_loads_nothing_heavy():
+    code = "import sys, perfkit.cli.app as app; app.build_app(); print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout
+    assert "typer" in loaded.split()
+    assert not {"pandas", "numpy", "matplotlib", "scipy"} & set(loaded.split())
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_every_command_has_help(cli, command):
+    outcome = cli(*command.split(), "--help")
+    assert outcome.code == 0
+    assert "--format" in outcome.out
+
+
+def test_only_the_result_goes_to_stdout(cli):
+    outcome = cli(
+        "problems", YOLO, "--batch", 4, "--image-size", 320, "--dtype", "half", "--format", "json"
+    )
+    rows = json.loads(outcome.out)
+    assert tuple(rows[0]) == PROBLEMS
+    assert (rows[0]["batch"], rows[0]["height"], rows[0]["dtype"]) == (4, 320, "fp16")
+    assert "note: took the largest layer" in outcome.err
+
+
+def test_the_answer_comes_first_and_fits_80_columns(cli):
+    lines = cli("problems", YOLO).out.splitlines()
+    assert lines[0].startswith("51 distinct problems, from 112 conv; 34.09 GMAC")
+    assert max(map(len, lines)) <= 80
+
+
+def test_timings_from_stdin(cli, monkeypatch):
+    record = b"2-4-4-1x1-2-4-4-1-0x0-1x1-1x1-0-NCHW-FP32-F=Solver:0.25,0,miopenConvolutionAlgo\n"
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(record)))
+    table = pd.read_csv(io.StringIO(cli("timings", "-", "--format", "csv").out))
+    assert {*TIMINGS, *SHAPE} <= set(table.columns)
+    assert table["ms"].tolist() == [0.25]
+
+
+@pytest.mark.parametrize(
+    "content", [b"", b"Dear diary\n", bytes(range(256)), b"PK\x03\x04x", b"PAR1x"]
+)
+@pytest.mark.parametrize("command", ["problems", "timings", "breakdown", "replay", "translate"])
+def test_a_file_with_nothing_usable_is_one_error(cli, write, command, content):
+    outcome = cli(command, write(content))
+    assert (outcome.code, outcome.out) == (2, "")
+    assert outcome.err.startswith("error: ")
+    assert "input.txt" in outcome.err
+    assert outcome.err.count("\n") == 1

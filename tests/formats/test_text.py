@@ -1,0 +1,71 @@
+import bz2
+import gzip
+import io
+
+import pytest
+
+from perfkit import PerfkitError
+from perfkit.formats import source, text
+from perfkit.formats.atomic import write_atomically
+from perfkit.formats.json_text import parse_json
+
+CLEAN = "pass µ: 1.5ms\n\n2026-01-02 03:04:05.123 [W] kept\n[2026-01-02 03:04:05]\n"
+
+
+def decoded(data):
+    with source.open_source(io.BytesIO(data)) as opened:
+        return "".join(block.text for block in text.text_blocks(opened))
+
+
+def stamped(stamp):
+    return "".join(stamp + line for line in CLEAN.splitlines(keepends=True)).encode()
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        *(CLEAN.encode(name) for name in ("utf-8-sig", "utf-16", "utf-16-be", "utf-32", "cp1252")),
+        *(CLEAN.replace("\n", end).encode() for end in ("\r\n", "\r", "\r\r\n", "\x1b[0m\n")),
+        *map(
+            stamped, ["2026-03-04T05:06:07.1234567Z ", "[2026-03-04T05:06:07.123Z] ", "05:06:07 "]
+        ),
+        CLEAN.encode()[:-1],
+        gzip.compress(CLEAN.encode()),
+        bz2.compress(CLEAN.encode("utf-16")),
+    ],
+    ids=lambda data: str(len(data)),
+)
+def test_every_way_of_saving_gives_the_same_text(data):
+    assert decoded(data) == CLEAN
+
+
+def test_line_numbers_carry_across_blocks():
+    line = b"x" * (source.CHUNK_BYTES - 1) + b"\r\n"  # the first chunk ends inside the line end
+    with source.open_source(io.BytesIO(line * 3)) as opened:
+        blocks = list(text.text_blocks(opened))
+    assert blocks[-1].first_line + blocks[-1].text.count("\n") == 4
+
+
+def test_limits(monkeypatch):
+    monkeypatch.setattr(text, "MAX_LINE_CHARS", 1000)
+    with pytest.raises(PerfkitError, match="line is over 1,000"):
+        decoded(b"x" * 2000)
+    monkeypatch.setattr(source, "MAX_STREAMED_BYTES", 2**20)
+    with pytest.raises(PerfkitError, match="limit of 1 MiB"):
+        decoded(gzip.compress(b"\n" * 2**21))
+    for depth in (100, 100_000):
+        with pytest.raises(PerfkitError, match="nested deeper"):
+            parse_json("[" * depth + "]" * depth, "deep.json")
+
+
+@pytest.mark.parametrize("compress", [gzip.compress, bz2.compress])
+def test_a_cut_archive_is_an_error(compress):
+    with pytest.raises(PerfkitError, match="cut short"):
+        decoded(compress(CLEAN.encode())[:-12])
+
+
+def test_a_failed_write_keeps_the_old_file(write):
+    path = write("old")
+    with pytest.raises(UnicodeError):
+        write_atomically(path, "new \ud800")
+    assert [file.read_text() for file in path.parent.iterdir()] == ["old"]

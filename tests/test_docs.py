@@ -1,0 +1,48 @@
+"""Run the docs' examples, and follow their links."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+# A block marked `no-run` needs a GPU or a driver, or installs something.
+EXAMPLE = re.compile(r"^```(sh|python)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+# Exit 1 is a finding, which an example may well show. Anything else fails the page.
+SHELL_PRELUDE = 'perfkit() { "$PYTHON" -m perfkit "$@" || [ $? -eq 1 ]; }\n'
+
+
+def page_name(page):
+    return page.relative_to(ROOT).as_posix()
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if EXAMPLE.search(page.read_text("utf-8"))], ids=page_name
+)
+def test_examples_run(page, tmp_path):
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    blocks = EXAMPLE.findall(page.read_text("utf-8"))
+    shell, python = ("".join(code for kind, code in blocks if kind == k) for k in ("sh", "python"))
+    environment = os.environ | {
+        "PYTHON": sys.executable,
+        "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
+        "MPLBACKEND": "Agg",
+    }
+    for command in (
+        ["bash", "-eo", "pipefail", "-c", SHELL_PRELUDE + shell],
+        [sys.executable, "-c", python],
+    ):
+        run = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
+        assert run.returncode == 0, run.stderr
+        assert "Traceback" not in run.stderr
+
+
+@pytest.mark.parametrize("page", PAGES, ids=page_name)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text("utf-8"))
+    assert [target for target in targets if not (page.parent / target).exists()] == []
