@@ -1,0 +1,115 @@
+"""Run jobs that launch perfkit's own kernels through the sweep, keeping each GPU open between."""
+
+import atexit
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import Executor
+from contextlib import closing
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import pandas as pd
+
+from perfkit.core.errors import PerfkitError, warn
+from perfkit.core.problems import convolutions, problems_table
+from perfkit.core.schemas import PROBLEMS
+from perfkit.core.wording import counted
+from perfkit.formats.run_record import JobRows, RunHeader, RunRecord
+from perfkit.gpu import backends
+from perfkit.gpu.device import Gpu
+from perfkit.gpu.runtime import GpuError, NotLaunchedError
+from perfkit.measure.sweep import Job, run_sweep
+from perfkit.measure.sweep_workers import gpu_indices
+
+_open_gpus: dict[tuple[str, int], Gpu] = {}  # this process's, with the kernels built so far
+
+
+@dataclass(frozen=True)
+class GpuJob:
+    """As the sweep's `Job`, but `run` is given an open GPU, and may raise `GpuError`."""
+
+    key: str
+    run: Callable[[Gpu], JobRows]
+    planned: JobRows
+
+    def for_sweep(self, backend: str) -> Job:
+        return Job(self.key, partial(_run, self, backend), self.planned)
+
+
+def sweep_gpus(
+    jobs: Sequence[GpuJob],
+    header: RunHeader,
+    out: str | os.PathLike[str],
+    *,
+    backend: str,
+    gpus: Sequence[int] | str | None,
+    scheduler: str | Executor | None,
+) -> RunRecord:
+    """With a scheduler this host needs no GPU, and only each job's rows name their device."""
+    backends.require_backend(backend)
+    if scheduler is None:
+        for index in reversed(gpu_indices(gpus)):  # all must exist; the first names the record
+            with closing(backends.open_runtime(backend, index or 0)) as runtime:
+                facts = runtime.facts
+        backend = facts.backend
+        header = replace(header, device=facts.name, backend=backend, versions=facts.versions)
+    try:
+        wrapped = [job.for_sweep(backend) for job in jobs]
+        return run_sweep(wrapped, header, out, gpus=gpus, scheduler=scheduler)
+    finally:
+        _close_gpus()
+
+
+def layers_to_measure(problems: pd.DataFrame) -> pd.DataFrame:
+    if not isinstance(problems, pd.DataFrame):
+        raise PerfkitError("problems must be a table, such as read_problems gives")
+    problems = problems_table(problems)
+    shapes = convolutions(problems)
+    if shapes.empty:
+        raise PerfkitError("there is no convolution to measure")
+    if others := len(problems) - len(shapes):
+        warn(f"left out {counted(others, 'problem')} other than convolutions")
+    return shapes
+
+
+def as_shapes(layers: pd.DataFrame) -> list[dict[str, Any]]:
+    """Plain values, which can be sent to a worker and written to a record."""
+    return layers[list(PROBLEMS)].to_dict("records")
+
+
+def checked_count(name: str, value: int, least: int = 1, most: int = 10_000) -> int:
+    if not (pd.api.types.is_integer(value) and least <= value <= most):
+        raise PerfkitError(f"{name} must be a whole number from {least} to {most:,}, not {value!r}")
+    return int(value)
+
+
+def checked_seed(seed: int) -> int:
+    return checked_count("the seed", seed, 0, 2**63 - 1)
+
+
+def checked_budget_ms(budget_ms: float) -> float:
+    if not (pd.api.types.is_number(budget_ms) and 0 < budget_ms <= 60_000):
+        raise PerfkitError(f"the budget must be over 0 and at most 60,000 ms, not {budget_ms!r}")
+    return float(budget_ms)
+
+
+def _run(job: GpuJob, backend: str, index: int | None) -> JobRows:
+    key = (backend, index or 0)
+    if key not in _open_gpus:
+        _open_gpus[key] = Gpu(backends.open_runtime(*key))
+    gpu = _open_gpus[key]
+    gpu.runtime.activate()
+    gpu.runtime.synchronize()  # a GPU that the last job broke ends the sweep, which can be resumed
+    try:
+        rows = job.run(gpu)
+    except GpuError as error:
+        status = "skipped" if isinstance(error, NotLaunchedError) else "failed"
+        rows = job.for_sweep(backend).unmeasured(status, str(error))
+    return replace(rows, device=gpu.facts.name, versions=gpu.facts.versions)
+
+
+@atexit.register
+def _close_gpus() -> None:
+    while _open_gpus:
+        _open_gpus.popitem()[1].close()

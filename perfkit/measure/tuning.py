@@ -1,0 +1,117 @@
+"""Tune a workload on a real GPU, timing each phase."""
+
+import os
+import random
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import Executor
+from functools import partial
+
+import pandas as pd
+
+from perfkit.core.errors import PerfkitError
+from perfkit.formats.run_record import JobRows, RunHeader
+from perfkit.gpu.implicit_gemm import CONFIGS, Config, gemm_source
+from perfkit.measure.gpu_sweep import (
+    GpuJob,
+    as_shapes,
+    checked_budget_ms,
+    checked_count,
+    checked_seed,
+    layers_to_measure,
+    sweep_gpus,
+)
+from perfkit.measure.tuning_jobs import Run, Trial, planned_timings, time_candidates, tune
+from perfkit.measure.tuning_totals import run_totals
+from perfkit.tuning.strategies import strategy_names
+from perfkit.tuning.workload import at_batch, own_batch, whole_numbers, yolo_problems
+
+INPUT_MODES = ("host", "device", "once")
+DEFAULT_STRATEGIES = ("bundle-1", "bundle-10", "racing")
+
+
+def measure_tuning(
+    problems: pd.DataFrame | None = None,
+    *,
+    out: str | os.PathLike[str],
+    batches: int | Iterable[int] | None = None,
+    strategies: str | Iterable[str] = DEFAULT_STRATEGIES,
+    inputs: str | Iterable[str] | None = None,
+    candidates: int | None = None,
+    repeats: int = 16,
+    budget_ms: float = 500,
+    seed: int = 0,
+    backend: str = "auto",
+    gpus: Sequence[int] | str | None = None,
+    scheduler: str | Executor | None = None,
+) -> pd.DataFrame:
+    """Tune each forward convolution (YOLO26m's by default), write a run record, and total each run.
+
+    A run is a batch, a strategy and an input mode: `host` or `device` makes inputs there for each
+    candidate, and `once` makes them on the device for each problem. By default racing has `device`
+    inputs, and the other strategies have MIGraphX's `host`.
+
+    `candidates` times only a sample of that many for each problem, the same in every run.
+    `repeats` more launches of each candidate, which may be 0, judge the picks and can be replayed.
+    A problem is skipped if a launch is predicted to take over `budget_ms`.
+    """
+    layers = layers_to_measure(yolo_problems() if problems is None else problems)
+    modes = [
+        (strategy, mode)
+        for strategy in strategy_names(strategies)
+        for mode in _input_modes(inputs, strategy)
+    ]
+    wanted = len(CONFIGS) if candidates is None else candidates
+    sampled = min(checked_count("candidates", wanted), len(CONFIGS))
+    repeats = checked_count("repeats", repeats, least=0)
+    seed = checked_seed(seed)
+    budget_ms = checked_budget_ms(budget_ms)
+    jobs: list[GpuJob] = []
+    for batch in whole_numbers(batches, "the batch") or [own_batch(layers)]:
+        shapes = as_shapes(layers if batches is None else at_batch(layers, batch))
+        trials = [
+            Trial(shape, _sample(position, sampled, seed), seed, budget_ms)
+            for position, shape in enumerate(shapes)
+        ]
+        for strategy, mode in modes:
+            jobs += _tuning_jobs(trials, Run(batch, strategy, mode))
+        jobs += _judging_jobs(trials, repeats) if repeats else []
+    settings = {"candidates": sampled, "repeats": repeats, "budget_ms": budget_ms}
+    header = RunHeader("measure tuning", settings, seed=seed)
+    record = sweep_gpus(jobs, header, out, backend=backend, gpus=gpus, scheduler=scheduler)
+    return run_totals(record)
+
+
+def _input_modes(inputs: str | Iterable[str] | None, strategy: str) -> list[str]:
+    if inputs is None:
+        return ["device" if strategy == "racing" else "host"]
+    words = ",".join(map(str, [inputs] if isinstance(inputs, str) else inputs)).lower().split(",")
+    for word in words:
+        if word not in INPUT_MODES:
+            raise PerfkitError(f"the inputs {word!r} are not one of {', '.join(INPUT_MODES)}")
+    return list(dict.fromkeys(words))
+
+
+def _sample(position: int, count: int, seed: int) -> list[Config]:
+    """Problems take turns through one shuffled list, so every configuration is timed as often."""
+    order = random.Random(seed).sample(range(len(CONFIGS)), len(CONFIGS))
+    turns = range(position * count, (position + 1) * count)
+    return [CONFIGS[index] for index in sorted(order[turn % len(order)] for turn in turns)]
+
+
+def _tuning_jobs(trials: Sequence[Trial], run: Run) -> Iterator[GpuJob]:
+    built: set[str] = set()
+    for trial in trials:
+        sources = {config: gemm_source(config, trial.shape) for config in trial.configs}
+        first_uses = [config for config, source in sources.items() if source not in built]
+        if trial.shape["direction"] == "fwd":
+            built.update(sources.values())
+        planned = JobRows(problems=[trial.shape], results=[run.result(trial)])
+        key = f"{run.name}: {trial.shape['problem']}"
+        yield GpuJob(key, partial(tune, trial, run, first_uses), planned)
+
+
+def _judging_jobs(trials: Sequence[Trial], repeats: int) -> Iterator[GpuJob]:
+    for trial in trials:
+        planned = JobRows(problems=[trial.shape], timings=planned_timings(trial))
+        key = f"launches: {trial.shape['problem']}"
+        yield GpuJob(key, partial(time_candidates, trial, repeats), planned)

@@ -1,0 +1,58 @@
+"""A replay by strategy, and in words."""
+
+import pandas as pd
+
+from perfkit.core.schemas import UNKNOWN_DEVICE
+from perfkit.core.summary import Summary
+from perfkit.core.wording import counted, duration, significant
+
+_TOLERATED_REGRET_PCT = 0.5  # over the least that any strategy had
+
+
+def by_strategy(replayed: pd.DataFrame) -> pd.DataFrame:
+    totals = replayed.groupby("strategy", sort=False).agg(
+        launches=("launches", "sum"),
+        gpu_s=("gpu_s", "sum"),
+        mean_regret_pct=("regret_pct", "mean"),
+        worst_regret_pct=("regret_pct", "max"),
+    )
+    return totals.reset_index()
+
+
+def replay_summary(replayed: pd.DataFrame, any_split_k: bool) -> Summary:
+    totals = by_strategy(replayed).set_index("strategy")
+    regrets = totals["mean_regret_pct"]
+    name = totals[regrets <= regrets.min() + _TOLERATED_REGRET_PCT]["gpu_s"].idxmin()
+    chosen, problems = totals.loc[name], replayed[replayed["strategy"] == name]
+    devices = [
+        "an unnamed device" if device == UNKNOWN_DEVICE else device
+        for device in problems["device"].unique()
+    ]
+    savings = [
+        f"{_times(totals.loc[other, 'gpu_s'] / chosen['gpu_s'])} {other}"
+        for other in ("bundle-1", "bundle-10")
+        if other in totals.index and other != name
+    ]
+    verdict = "is the cheapest strategy that picks well:" if len(totals) > 1 else "takes"
+    answer = [
+        f"{name} {verdict} {duration(chosen['gpu_s'])} of GPU time"
+        f"{', ' if savings else ''}{' and '.join(savings)}. Its picks are "
+        f"{chosen['mean_regret_pct']:.2f}% slower than the best on average, and "
+        f"{chosen['worst_regret_pct']:.2f}% at worst.",
+        f"Replayed on {counted(int(problems['candidates'].sum()), 'candidate')} of "
+        f"{counted(len(problems), 'problem')}, {' and '.join(problems['basis'].unique())} on "
+        f"{', '.join(devices)}.",
+    ]
+    caveats = [
+        "A replay counts kernel time alone. It cannot show what another order of launches would do "
+        "to clocks and caches, nor what a bundle saves in launch overhead."
+    ]
+    if "split-k" in totals.index and not any_split_k:
+        caveats.append("No solver's name says split-K, so split-k is the same as bundle-1.")
+    return Summary(answer, caveats=caveats)
+
+
+def _times(saving: float) -> str:
+    if abs(saving - 1) < 0.005:
+        return "as much as"
+    return f"{significant(max(saving, 1 / saving))}x {'less' if saving > 1 else 'more'} than"
