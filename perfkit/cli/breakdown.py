@@ -1,0 +1,46 @@
+"""`perfkit breakdown`."""
+
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+from perfkit.cli import options
+
+View = StrEnum("View", ["pass", "phase", "problem", "compile", "cause"])
+
+
+def command(
+    file: options.File,
+    against: Annotated[
+        str | None, typer.Option(metavar="OLD", help="An earlier log: what changed since?")
+    ] = None,
+    by: Annotated[
+        View | None, typer.Option(help="Print one view in full; CSV and JSON default to pass.")
+    ] = None,
+    bundle: Annotated[int | None, typer.Option(min=1, help="The bundle of FILE.")] = None,
+    rocm: Annotated[str | None, typer.Option(metavar="VERSION", help="Or its release.")] = None,
+    against_bundle: Annotated[int | None, typer.Option(min=1, help="The bundle of OLD.")] = None,
+    against_rocm: Annotated[
+        str | None, typer.Option(metavar="VERSION", help="Or its release.")
+    ] = None,
+    output_format: options.FormatOption = options.Format.table,
+) -> None:
+    """Show where a MIGraphX compile's time went, and what to set."""
+    from perfkit.cli.output import emit
+    from perfkit.formats.readers import read_phases
+    from perfkit.tuning.explain import Loop, explanation
+    from perfkit.tuning.explain_views import brief, largest_rows, telling_views
+
+    phases, old_phases = read_phases(file), read_phases(against) if against else None
+    found = explanation(phases, old_phases, Loop(bundle, rocm), Loop(against_bundle, against_rocm))
+    if by:
+        table = found.table(by.value)
+        emit(table, output_format, brief=brief(table, by.value))
+    else:
+        shown = {
+            title: largest_rows(found.views[view], view)
+            for view, title in telling_views(found.views).items()
+        }
+        first = shown.pop(next(iter(shown)))
+        emit(found.table("pass"), output_format, brief=first, extras=shown)

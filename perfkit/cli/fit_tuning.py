@@ -1,0 +1,36 @@
+"""`perfkit fit tuning`."""
+
+from typing import Annotated
+
+import typer
+
+from perfkit.cli import options
+
+
+def command(
+    files: options.Files,
+    out: options.OutOption,
+    model: Annotated[
+        str | None,
+        typer.Option(metavar="FILE", help="The model that was run, to carry the fit to others."),
+    ] = None,
+    dtype: options.DtypeOption = None,
+    dim: options.DimsOption = None,
+    output_format: options.FormatOption = options.Format.table,
+) -> None:
+    """Fit the tuning cost model to batch, bundle and seconds, or to a run record."""
+    from perfkit.cli.output import emit
+    from perfkit.core.summary import summarised
+    from perfkit.formats.calibration_file import save_calibration
+    from perfkit.formats.readers import read_problems
+    from perfkit.formats.tuning_inputs import read_tuning_runs
+    from perfkit.tuning.estimate_sentences import fit_summary
+    from perfkit.tuning.fit import fit_tuning
+
+    dims = options.parse_dims(dim)
+    problems = read_problems(model, batch=1, dtype=dtype, dims=dims) if model else None
+    calibration = fit_tuning(read_tuning_runs(files), problems=problems)
+    save_calibration(calibration, out)
+    scores = calibration.score_table()
+    brief = scores.drop(columns=["model", "worst_fitted_error"])
+    emit(summarised(scores, fit_summary(calibration)), output_format, brief=brief)

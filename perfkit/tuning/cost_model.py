@@ -1,0 +1,112 @@
+"""The cost of tuning: a fitted line for the GPU's runs, and stated rates for making inputs.
+
+    seconds = launches x (launch_s + image_s x batch) + constant_s  [+ inputs_s x batch]
+
+The coefficients are totals over every candidate of the workload that was fitted. Another workload
+takes the fixed parts by its candidates, and the part for each image by its work.
+"""
+
+from dataclasses import dataclass, fields
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from perfkit.core.calibration import Calibration, require_kind
+from perfkit.core.errors import PerfkitError
+from perfkit.tuning.workload import require_positive
+
+TERMS = ("launch_s", "image_s", "constant_s", "inputs_s")
+
+
+@dataclass(frozen=True)
+class Rates:
+    """GB/s of the host's generator, of a pageable copy to the device, and of a fill on it."""
+
+    generate_gb_s: float
+    copy_gb_s: float
+    fill_gb_s: float
+
+    def __post_init__(self) -> None:
+        for name, rate in vars(self).items():
+            require_positive(rate, name)
+
+
+@dataclass(frozen=True)
+class Reference:
+    """The workload that was fitted, for one image."""
+
+    problems: float
+    candidates: float  # for each problem
+    macs: float
+    activations: float
+    element_bytes: float
+
+    @classmethod
+    def of(cls, work: pd.DataFrame, batch: int, candidates: float) -> "Reference":
+        macs, activations = (work[name].sum() / batch for name in ("macs", "activations"))
+        return cls(len(work), candidates, macs, activations, work["element_bytes"].mean())
+
+
+@dataclass(frozen=True)
+class CostModel:
+    coefficients: np.ndarray
+    covariance: np.ndarray
+    scatter: float  # of the log of one reading
+    quantile: float  # Student's t, for 95%
+    wall: bool  # fitted to whole compiles, so it holds the inputs and the kernels' compilation
+    reference: Reference | None
+    batches: tuple[float, float]
+    bundles: tuple[float, float]
+    device: str
+    basis: str
+
+    def gpu_s(self, launches: Any, candidate_share: Any, images: Any) -> Any:
+        """For a share of the reference's candidates, doing the work of so many of its images."""
+        return terms(launches, candidate_share, images)[..., :3] @ self.coefficients[:3]
+
+    def spread(self, launches: float, candidate_share: float, images: float) -> float:
+        """The factor either side of a prediction that holds 95% of new readings."""
+        features = terms(launches, candidate_share, images)
+        gradient = features / (features @ self.coefficients)
+        variance = self.scatter**2 + max(0.0, gradient @ self.covariance @ gradient)
+        return float(np.exp(min(self.quantile * np.sqrt(variance), 50)))
+
+
+def terms(launches: Any, candidate_share: Any, images: Any) -> np.ndarray:
+    """What each of TERMS is multiplied by."""
+    parts = launches * candidate_share, launches * images, candidate_share, images
+    return np.stack(np.broadcast_arrays(*parts), axis=-1).astype(float)
+
+
+def cost_model(calibration: Calibration) -> CostModel:
+    stored = require_kind(calibration, "tuning").parameters
+    try:
+        reference = stored["reference"] and Reference(
+            *(float(stored["reference"][field.name]) for field in fields(Reference))
+        )
+        model = CostModel(
+            coefficients=np.array([stored[term]["value"] for term in TERMS], float),
+            covariance=np.array(stored["covariance"], float).reshape(len(TERMS), len(TERMS)),
+            scatter=float(stored["scatter"]),
+            quantile=float(stored["quantile"]),
+            wall=bool(stored["wall"]),
+            reference=reference or None,
+            batches=_span(stored["batches"]),
+            bundles=_span(stored["bundles"]),
+            device=str(calibration.provenance["device"]),
+            basis=str(calibration.provenance["basis"]),
+        )
+    except (KeyError, TypeError, ValueError, IndexError, OverflowError) as error:
+        raise PerfkitError(f"the tuning calibration is damaged: {error!r}") from None
+    sizes = np.array([*vars(model.reference).values()] if model.reference else [1.0])
+    amounts = np.array([*model.coefficients, model.scatter, model.quantile])
+    sound = ((sizes > 1e-9) & (sizes < 1e30)).all() and ((amounts >= 0) & (amounts < 1e15)).all()
+    if not (sound and model.coefficients.any() and (abs(model.covariance) < 1e100).all()):
+        raise PerfkitError("the tuning calibration is damaged: a figure is missing or out of range")
+    return model
+
+
+def _span(bounds: Any) -> tuple[float, float]:
+    least, most = map(float, bounds)
+    return least, most
