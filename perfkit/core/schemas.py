@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import Any, TypeAlias
 
+import numpy as np
 import pandas as pd
 
 from perfkit.core.errors import PerfkitError
@@ -43,6 +44,8 @@ PHASES = (
 )
 RESULTS = ("name", "repeat", "value", "unit", "status", "reason", "device", "basis")
 
+_DEFAULTS = {"status": "ok", "device": UNKNOWN_DEVICE, "basis": "measured", "launches": np.nan}
+
 Rows: TypeAlias = pd.DataFrame | Iterable[Mapping[str, Any]]
 
 
@@ -80,29 +83,36 @@ def _with_columns(rows: Rows, columns: tuple[str, ...], required: tuple[str, ...
     table = rows if isinstance(rows, pd.DataFrame) else pd.DataFrame(list(rows))
     if len(table):
         require_columns(table, required, "this table")
-    absent = [column for column in columns if column not in table.columns]
-    table = table.assign(**dict.fromkeys(absent)).reset_index(drop=True)
-    table = table[[*columns, *(name for name in table.columns if name not in columns)]].copy()
-    for column, default in (("device", UNKNOWN_DEVICE), ("basis", "measured")):
-        table[column] = table[column].where(table[column].notna(), default)
-    return table
+    table = table.reset_index(drop=True)
+    filled = {}
+    for name in dict.fromkeys([*columns, *table.columns]):
+        default = _DEFAULTS.get(name) if name in columns else None
+        if name not in table:
+            filled[name] = (
+                pd.Series([default]).take(np.zeros(len(table), int)).set_axis(table.index)
+            )
+        elif isinstance(default, str) and table[name].isna().any():
+            filled[name] = table[name].astype(object).where(table[name].notna(), default)
+        else:
+            filled[name] = table[name]
+    return pd.DataFrame(filled)
 
 
 def _with_status(table: pd.DataFrame, value: str) -> pd.DataFrame:
     """A value that is not a positive, finite number is never `ok`, whatever the row claims."""
-    table[value] = pd.to_numeric(table[value], errors="coerce").astype(float)
-    status = table["status"].astype(object).where(table["status"].notna(), "ok")
-    unknown = ~status.isin(STATUSES)
-    if unknown.any():
-        word = status[unknown].iloc[0]
-        raise PerfkitError(f"status {word!r} is not one of {', '.join(STATUSES)}")
-    reason = table["reason"].astype(object)
-    unusable = (status == "ok") & ~table[value].between(0, float("inf"), inclusive="neither")
-    absent = unusable & table[value].isna()
-    table["status"] = status.mask(unusable, "failed")
-    table["reason"] = reason.mask(unusable & reason.isna(), "not a positive, finite value").mask(
-        absent & reason.isna(), "no value (empty or NaN)"
-    )
+    values = table[value] = pd.to_numeric(table[value], errors="coerce").astype(float)
+    if unknown := [word for word in table["status"].unique() if word not in STATUSES]:
+        raise PerfkitError(f"status {unknown[0]!r} is not one of {', '.join(STATUSES)}")
+    suspects = table.loc[~values.between(0, np.inf, inclusive="neither"), ["status", "reason"]]
+    unusable = suspects[suspects["status"] == "ok"]
+    table["reason"] = table["reason"].astype(object)
+    if len(unusable):
+        table["status"] = table["status"].astype(str)
+        table.loc[unusable.index, "status"] = "failed"
+        unexplained = values[unusable.index[unusable["reason"].isna()]]
+        table.loc[unexplained.index, "reason"] = np.where(
+            unexplained.isna(), "no value (empty or NaN)", "not a positive, finite value"
+        )
     return table
 
 

@@ -1,6 +1,5 @@
 """Tell a file's format from its content, and read it."""
 
-import importlib.util
 import re
 from dataclasses import fields
 from functools import partial
@@ -8,9 +7,11 @@ from functools import partial
 import pandas as pd
 
 from perfkit.core.errors import InputError
-from perfkit.formats import plain_tables
+from perfkit.formats import kernel_tuner, plain_tables, problem_cache, run_record
 from perfkit.formats.contents import Contents, LogScanner
 from perfkit.formats.find_db import FindDbScanner
+from perfkit.formats.migraphx_log import MigraphxLogScanner
+from perfkit.formats.miopen_log import MiopenLogScanner
 from perfkit.formats.source import Source
 from perfkit.formats.tables import load_grid, seen
 from perfkit.formats.text import head_text, text_blocks
@@ -81,28 +82,23 @@ def _holds(contents: Contents, wanted: str) -> bool:
     return any(table is not None and len(table) for table in tables)
 
 
-def _modules(*names: str) -> list:
-    found = []
-    for name in names:
-        if importlib.util.find_spec(f"perfkit.formats.{name}"):
-            found.append(importlib.import_module(f"perfkit.formats.{name}"))
-    return found
-
-
 def _whole_file(source: Source) -> Contents | None:
     head = head_text(source)
-    formats = _modules("run_record", "problem_cache", "kernel_tuner")
+    formats = (run_record, problem_cache, kernel_tuner)
     return next((module.read(source) for module in formats if module.matches(head)), None)
 
 
 def _scan_log(source: Source, wanted: str) -> Contents:
-    scanners: list[LogScanner] = [FindDbScanner(source.name, wanted)]
-    scanners += [m.MigraphxLogScanner(source.name, wanted) for m in _modules("migraphx_log")]
-    scanners += [m.MiopenLogScanner(source.name, wanted) for m in _modules("miopen_log")]
+    find_db = FindDbScanner(source.name, wanted)
+    logs: list[LogScanner] = [
+        MigraphxLogScanner(source.name, wanted),
+        MiopenLogScanner(source.name, wanted),
+    ]
     for block in text_blocks(source):
-        for scanner in scanners:
+        find_db.feed(block)
+        for scanner in () if find_db.claimed else logs:
             scanner.feed(block)
-    found = [scanner.finish() for scanner in scanners]
+    found = [scanner.finish() for scanner in (find_db, *logs)]
     merged = Contents()
     for name in (field.name for field in fields(Contents)):
         tables = [t for each in found if (t := getattr(each, name)) is not None and len(t)]

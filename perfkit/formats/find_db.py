@@ -40,6 +40,7 @@ _DEVICE_PREFIX = re.compile(r"gfx[0-9a-f]{3,8}(?:_[0-9]{1,2}(?![0-9]))?(?![a-z0-
 
 class FindDbScanner:
     def __init__(self, name: str, wanted: str) -> None:
+        self.claimed = False  # the last block was all records, so no other scanner need see it
         self._name = name
         self._wanted = wanted
         self._keys: list[pa.Array] = []
@@ -52,6 +53,7 @@ class FindDbScanner:
         self._unparsed: list[int] = []
 
     def feed(self, block: Block) -> None:
+        self.claimed = False
         if self._wanted == "phases":
             return
         text = pa.array([block.text])
@@ -61,6 +63,7 @@ class FindDbScanner:
         clean = _matches(lines, _RECORD)
         self._add(lines.filter(clean), block.first_line + np.flatnonzero(clean))
         others = np.flatnonzero(~clean)
+        self.claimed = len(others) == 1  # only the empty piece after the last line end
         others = others[_matches(lines.take(others), f"^(?:{_KEY_START}|{_CONTINUATION})")]
         for index, line in zip(others.tolist(), lines.take(others).to_pylist(), strict=True):
             self._read_odd_line(block.first_line + index, line)

@@ -9,6 +9,7 @@ import sys
 import tempfile
 import zlib
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from pathlib import Path
@@ -44,8 +45,7 @@ class Source:
         limit = min(MAX_STREAMED_BYTES, max(2**28, self._size * MAX_COMPRESSION_RATIO))
         total = 0
         try:
-            stream = self._decompressed()
-            while chunk := stream.read(size):
+            for chunk in _read_ahead(self._decompressed(), size):
                 total += len(chunk)
                 if total > limit:
                     raise self._too_large(limit)
@@ -98,6 +98,16 @@ def open_source(source: SourceLike) -> Iterator[Source]:
         copy = stack.enter_context(tempfile.SpooledTemporaryFile(16 * CHUNK_BYTES))
         _copy(name, stream, copy)
         yield Source(name, copy)
+
+
+def _read_ahead(stream: IO[bytes], size: int) -> Iterator[bytes]:
+    """Decompress each chunk on another core while the one before it is parsed."""
+    yield stream.read(size)  # often all that is wanted
+    with ThreadPoolExecutor(1) as reader:
+        coming = reader.submit(stream.read, size)
+        while chunk := coming.result():
+            coming = reader.submit(stream.read, size)
+            yield chunk
 
 
 def _open_path(name: str) -> IO[bytes]:
