@@ -34,7 +34,7 @@ def emit(
     if output_format in (Format.csv, Format.json):
         write = table_text.to_csv if output_format is Format.csv else table_text.to_json
         sys.stdout.write(write(table))
-        for sentence in (*summary.answer, *summary.advice, *summary.caveats):
+        for sentence in (*summary.answer, *summary.caveats, *summary.advice):
             print(wrapped(sentence), file=sys.stderr)
     else:
         markdown = output_format is Format.markdown
@@ -73,8 +73,8 @@ def _for_people(
             parts.append(sentence(f"{title}:"))
         parts.append(_table(table, markdown, max_rows))
     sections: Mapping[str, Sequence[str]] = {
-        "What to do:": summary.advice,
         "What is uncertain:": summary.caveats,
+        "What to do:": summary.advice,
     }
     for title, sentences in sections.items():
         if sentences:
