@@ -1,0 +1,48 @@
+"""`perfkit compare` on 10,000 benchmarks of 32 repeats, beside a loop over SciPy's test."""
+
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from benchmarks.harness import report, run_isolated
+
+BENCHMARKS, REPEATS, TARGET_S = 10_000, 32, 5
+
+COMMAND = """
+import contextlib, io
+from perfkit.cli.app import main
+with contextlib.redirect_stdout(io.StringIO()), contextlib.suppress(SystemExit):
+    main(["compare", *{paths!r}])
+"""
+PEER = """
+import pandas as pd
+from scipy.stats import mannwhitneyu
+base, new = (pd.read_csv(path).groupby("name")["ms"].agg(list) for path in {paths!r})
+chances = [mannwhitneyu(was, now).pvalue for was, now in zip(base, new)]
+"""
+
+
+def main() -> None:
+    random = np.random.default_rng(0)
+    names = np.repeat([f"kernel {index}" for index in range(BENCHMARKS)], REPEATS)
+    with tempfile.TemporaryDirectory() as folder:
+        paths = [str(Path(folder, name)) for name in ("base.csv", "new.csv")]
+        for path in paths:
+            times = random.lognormal(0, 0.02, len(names))
+            pd.DataFrame({"name": names, "ms": times}).to_csv(path, index=False)
+        tools = {"perfkit compare": COMMAND, "pandas and SciPy's Mann-Whitney": PEER}
+        runs = {tool: run_isolated(code.format(paths=paths)) for tool, code in tools.items()}
+    ours = runs["perfkit compare"][0]
+    report(
+        f"{BENCHMARKS:,} benchmarks x {REPEATS} repeats, from CSV (target {TARGET_S} s)",
+        [
+            {"tool": tool, "seconds": seconds, "peak MB": peak_mb, "ratio": seconds / ours}
+            for tool, (seconds, peak_mb) in runs.items()
+        ],
+    )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,118 @@
+"""Describe a series of runs: its level, its scatter, and how far it drifted either way.
+
+Everything but `level` is in natural logarithms, so 0.01 is about 1%. Series of one length are
+handled together as the rows of a matrix, which is what makes thousands of them quick.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from perfkit.core.units import higher_is_better
+
+MAX_POINTS = 32  # a longer series becomes this many block medians at most
+MIN_RUNS_FOR_DRIFT = 5
+OUTLIER = float(np.log(1.2))  # a run this far from its neighbours is a warm-up or a spike
+_MEDIAN_BEND_PER_SD = 1.652  # the median second difference of normal draws
+_COLUMNS = ("level", "variance", "dof", "averaged", "above", "below", "drift")
+
+
+def describe_series(runs: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
+    """One row for each series of `value`s, indexed by `keys`. A series' rows must be adjacent.
+
+    `level` is a 20% trimmed mean, with the squared error `variance / averaged`. The series was
+    seen to stay as far as `above` and `below` that level, by more than scatter explains.
+    """
+    sizes = runs.groupby(keys, sort=False).size()
+    series = np.repeat(np.arange(len(sizes)), sizes)
+    values = runs["value"].to_numpy(dtype=float)
+    rates = runs["unit"].isin(list(filter(higher_is_better, runs["unit"].unique())))
+    costs = np.log(values) * np.where(rates, -1, 1)
+    warm = np.arange(len(runs))
+    if "source" in runs:  # each file is a process of its own, and starts cold
+        warm = _past_warmup(costs, series * len(runs) + pd.factorize(runs["source"])[0])
+    warm = warm[_past_warmup(costs[warm], series[warm])]
+    described = np.zeros((len(sizes), len(_COLUMNS)))
+    for rows, places in _stretches(series[warm]):
+        described[rows] = np.column_stack(_describe(_condensed(values[warm[places]])))
+    return pd.DataFrame(described, sizes.index, _COLUMNS).assign(runs=sizes)
+
+
+def running_median(logs: np.ndarray) -> np.ndarray:
+    """The median of each three neighbours: two values fewer, and no lone spike."""
+    return np.median([logs[..., :-2], logs[..., 1:-1], logs[..., 2:]], axis=0)
+
+
+def _stretches(labels: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """For each length: which stretches of equal labels have it, and a matrix of their places."""
+    starts = np.flatnonzero(np.diff(labels, prepend=labels[:1] - 1))
+    lengths = np.diff(starts, append=len(labels))
+    for length in np.unique(lengths):
+        rows = np.flatnonzero(lengths == length)
+        yield rows, starts[rows, None] + np.arange(length)
+
+
+def _past_warmup(costs: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    keep = np.ones(len(costs), dtype=bool)
+    for _, places in _stretches(labels):
+        keep[places[:, : places.shape[1] // 2]] = ~_is_warmup(costs[places])
+    return np.flatnonzero(keep)
+
+
+def _is_warmup(costs: np.ndarray) -> np.ndarray:
+    """Of the first half: leading runs far slower than the second, and those that still fall."""
+    half = costs.shape[1] // 2
+    early, late = costs[:, :half], costs[:, half:]
+    # With little left to judge by, only a wider gap tells a warm-up from scatter.
+    margin = max(OUTLIER, np.log1p(0.5 / late.shape[1]))
+    usual = np.quantile(late, 0.75, axis=1, keepdims=True)
+    cold = early > usual + margin
+    falling = (early > costs[:, 1 : half + 1]) & (early > usual) & cold[:, :1]
+    return np.logical_and.accumulate(cold | falling, axis=1)
+
+
+def _condensed(runs: np.ndarray) -> np.ndarray:
+    block = -(-runs.shape[1] // MAX_POINTS) | 1  # odd, or a spike would get into a median
+    blocks = runs[:, runs.shape[1] % block :].reshape(len(runs), -1, block)
+    return np.median(blocks, axis=2)
+
+
+def _describe(runs: np.ndarray) -> tuple[np.ndarray, ...]:
+    count = runs.shape[1]
+    trimmed = count // 5
+    kept = count - 2 * trimmed
+    ordered = np.sort(runs, axis=1)
+    cut = max(trimmed, min(1, (count - 1) // 2))  # the median, for three or four runs
+    middle = ordered[:, cut : count - cut]
+    level = middle[:, 0] + ((middle - middle[:, :1]) / middle.shape[1]).sum(axis=1)
+    logs = np.log(runs) - np.log(level)[:, None]
+    bounds = np.sort(logs, axis=1)[:, [trimmed, count - 1 - trimmed]]
+    variance = _variance(np.clip(logs, bounds[:, :1], bounds[:, 1:]), kept)
+    ones = np.ones(len(runs))
+    return level, variance, ones * (kept - 1), ones * kept, *_drift(logs)
+
+
+def _variance(winsorised: np.ndarray, kept: int) -> np.ndarray:
+    """Yuen's variance for a trimmed mean, less the drift, which is counted apart."""
+    count = winsorised.shape[1]
+    if count == 1:
+        return np.zeros(len(winsorised))
+    variance = winsorised.var(axis=1, ddof=1)
+    if count >= MIN_RUNS_FOR_DRIFT:
+        variance = np.minimum(variance, np.mean(np.diff(winsorised) ** 2, axis=1) / 2)
+    return variance * (count - 1) / (kept - 1)
+
+
+def _drift(logs: np.ndarray) -> tuple[np.ndarray, ...]:
+    """How far the level went up and down, and the part of that which scatter surely is not."""
+    if logs.shape[1] < MIN_RUNS_FOR_DRIFT:
+        return (np.zeros(len(logs)),) * 3
+    smooth = running_median(logs)
+    # One run at an end may be all that shows of a shift, so it counts unless it is a spike.
+    ends, beside = logs[:, [0, -1]], smooth[:, [0, -1]]
+    path = np.hstack([smooth, np.where(np.abs(ends - beside) < OUTLIER, ends, beside)])
+    # Second differences see neither a shift of level nor a steady slope.
+    scatter = np.median(np.abs(np.diff(logs, 2)), axis=1) / _MEDIAN_BEND_PER_SD
+    reaches = path.max(axis=1), -path.min(axis=1), np.ptp(smooth, axis=1) - scatter
+    return tuple(np.maximum(0, reach - scatter) for reach in reaches)

@@ -1,0 +1,147 @@
+"""Compare two sets of results: one verdict for each benchmark, and none passed unmeasured."""
+
+from numbers import Real
+
+import numpy as np
+import pandas as pd
+
+from perfkit.compare.decision import decide
+from perfkit.compare.pairing import paired_runs
+from perfkit.compare.picks import with_picks
+from perfkit.compare.reasons import explain_decisions
+from perfkit.compare.sentences import summarise_comparison
+from perfkit.compare.series import describe_series
+from perfkit.core.errors import PerfkitError, warn
+from perfkit.core.schemas import UNKNOWN_DEVICE
+from perfkit.core.summary import summarised
+from perfkit.core.units import higher_is_better
+
+COLUMNS = (
+    *("name", "base", "new", "change_pct", "low_pct", "high_pct", "verdict", "reason", "unit"),
+    *("base_runs", "new_runs", "noise_from", "device", "basis"),
+)
+
+
+def compare_results(
+    base: pd.DataFrame,
+    new: pd.DataFrame,
+    *,
+    threshold_pct: float = 5.0,
+    noise_pct: float | None = None,
+) -> pd.DataFrame:
+    """One row for each benchmark: its change, a 95% interval, a verdict and the reason for it.
+
+    Each side is a results table, or a table of `name` and a column headed by its unit (`ms`,
+    `img/s`), with a row for each repeat in the order run. A change of `threshold_pct` or less does
+    not matter. `noise_pct` is how far one reading can stray from its true level; without it and
+    without repeats, 10% is assumed. `attrs["geomean_pct"]` is the overall change in time.
+    """
+    require_percent(threshold_pct, "the threshold")
+    if noise_pct is not None:
+        require_percent(noise_pct, "the noise")
+    runs = paired_runs(base, new)
+    names = pd.Index(runs["name"].unique(), name="name")
+    before, after = (_side(runs[runs["side"] == side], names) for side in ("base", "new"))
+    table = _unmeasured_verdicts(before, after)
+    judged = table["verdict"].isna()
+    if judged.any():
+        rates = before.loc[judged, "rate"].to_numpy(dtype=bool)
+        was, now = (side.loc[judged, "level":].astype(float) for side in (before, after))
+        decided = decide(was, now, rates, threshold_pct=threshold_pct, noise_pct=noise_pct)
+        decided["reason"] = explain_decisions(decided, threshold_pct)
+        table = pd.concat([table[~judged], decided.set_axis(names[judged])]).reindex(names)
+    table = table.assign(
+        base=before["level"],
+        new=after["level"],
+        unit=before["unit"].where(before["unit"].notna(), after["unit"]),
+        base_runs=before["runs"].fillna(0).astype(int),
+        new_runs=after["runs"].fillna(0).astype(int),
+        device=_joined(before["device"], after["device"]),
+        basis=_joined(before["basis"], after["basis"]),
+    )
+    table = with_picks(table.reset_index().reindex(columns=list(COLUMNS)), runs)
+    _warn_of_devices(runs)
+    geomean_pct = _geomean_pct(table)
+    summary = summarise_comparison(table, geomean_pct, threshold_pct, noise_pct)
+    table.attrs = {"threshold_pct": float(threshold_pct), "geomean_pct": geomean_pct}
+    return summarised(table, summary)
+
+
+def require_percent(value: object, what: str) -> None:
+    if isinstance(value, bool) or not isinstance(value, Real) or not 0 <= float(value) <= 1e6:
+        raise PerfkitError(f"{what} must be a percentage from 0 to 1,000,000, not {value!r}")
+
+
+def _side(runs: pd.DataFrame, names: pd.Index) -> pd.DataFrame:
+    """What one side knows of each benchmark; from `level` on, the description of its good runs."""
+    side = runs.drop_duplicates("name").set_index("name")[["unit", "device", "basis"]]
+    side["rate"] = side["unit"].map({u: higher_is_better(u) for u in side["unit"].unique()})
+    broken = runs["status"].isin(["failed", "incomplete"])
+    side["failure"] = _first_reason(runs[broken], runs.loc[broken, "status"])
+    side["failures"] = runs.loc[broken, "name"].value_counts()
+    side["skip"] = _first_reason(runs[runs["status"] == "skipped"], "no reason given")
+    return side.join(describe_series(runs[runs["status"] == "ok"], ["name"])).reindex(names)
+
+
+def _first_reason(runs: pd.DataFrame, otherwise: pd.Series | str) -> pd.Series:
+    reasons = runs["reason"].astype(object).where(runs["reason"].notna(), otherwise)
+    return reasons.set_axis(runs["name"])[~runs["name"].duplicated().to_numpy()]
+
+
+def _unmeasured_verdicts(base: pd.DataFrame, new: pd.DataFrame) -> pd.DataFrame:
+    """The verdicts that need no statistics; none where both sides have only good runs."""
+    in_base, in_new = base["runs"].notna(), new["runs"].notna()
+    cases = [
+        (new["failure"].notna(), "failed", _failure(new, "new")),
+        (new["skip"].notna() & ~in_new, "skipped", new["skip"]),
+        (~in_new & ~in_base & base["failure"].isna(), "skipped", base["skip"]),
+        (~in_new, "missing", "in base, but not in new"),
+        (base["failure"].notna(), "failed", _failure(base, "base")),
+        (base["skip"].notna() & ~in_base, "added", "skipped in base"),
+        (~in_base, "added", "not in base"),
+        (base["unit"] != new["unit"], "failed", _unit_clash(base, new)),
+    ]
+    table = pd.DataFrame(index=base.index, columns=["verdict", "reason"], dtype=object)
+    for rows, verdict, reason in reversed(cases):  # the first case that applies wins
+        table["verdict"] = table["verdict"].mask(rows, verdict)
+        table["reason"] = table["reason"].mask(rows, reason)
+    return table
+
+
+def _failure(side: pd.DataFrame, name: str) -> pd.Series:
+    failed = side[side["failure"].notna()]
+    reasons = [
+        f"{name}: {reason}" + ("" if np.isnan(good) else f" ({bad:.0f} of {bad + good:.0f} runs)")
+        for reason, bad, good in zip(
+            failed["failure"], failed["failures"], failed["runs"], strict=True
+        )
+    ]
+    return pd.Series(reasons, failed.index, dtype=object).reindex(side.index)
+
+
+def _unit_clash(base: pd.DataFrame, new: pd.DataFrame) -> pd.Series:
+    units = zip(base["unit"].tolist(), new["unit"].tolist(), strict=True)
+    return pd.Series([f"base is in {was}, but new is in {now}" for was, now in units], base.index)
+
+
+def _joined(base: pd.Series, new: pd.Series) -> list[str]:
+    pairs = zip(base.fillna("").tolist(), new.fillna("").tolist(), strict=True)
+    return [f"{was} vs {now}" if was and now and was != now else was or now for was, now in pairs]
+
+
+def _warn_of_devices(runs: pd.DataFrame) -> None:
+    known = runs[runs["device"] != UNKNOWN_DEVICE]
+    base, new = (sorted(known.loc[known["side"] == s, "device"].unique()) for s in ("base", "new"))
+    if base != new and len({*base, *new}) > 1:
+        was, now = (", ".join(devices) or UNKNOWN_DEVICE for devices in (base, new))
+        warn(f"the devices differ: base ran on {was} and new on {now}; a change may be theirs")
+
+
+def _geomean_pct(table: pd.DataFrame) -> float | None:
+    """The geometric mean of new time over base time, a rate counting as its inverse."""
+    judged = table[table["change_pct"].notna()]
+    if judged.empty:
+        return None
+    rates = judged["unit"].isin([u for u in judged["unit"].unique() if higher_is_better(u)])
+    changes = (np.log(judged["new"]) - np.log(judged["base"])) * np.where(rates, -1, 1)
+    return float(100 * np.expm1(min(changes.mean(), 700)))

@@ -1,0 +1,149 @@
+import math
+
+import pandas as pd
+import pytest
+
+from perfkit import PerfkitError, PerfkitWarning, compare_results
+from perfkit.core.summary import summary_of
+
+
+def side(*rows):
+    """Rows of name, value and, optionally, other columns."""
+    return pd.DataFrame(
+        [{"name": name, "value": value, "unit": "ms", **dict(*rest)} for name, value, *rest in rows]
+    )
+
+
+GOOD = side(("a", 10), ("a", 10.1), ("a", 9.9))
+SKIP = {"status": "skipped", "reason": "needs gfx950"}
+
+
+def outcome(base, new):
+    table = compare_results(base, new)
+    return dict(zip(table["name"], table["verdict"], strict=True)), summary_of(table).finding
+
+
+@pytest.mark.parametrize("value", [math.nan, None, 0, -1, math.inf, "oops"])
+def test_one_unusable_reading_on_either_side_fails_the_gate(value):
+    spoiled = side(("a", 10), ("a", value), ("a", 10))
+    assert outcome(GOOD, spoiled) == outcome(spoiled, GOOD) == ({"a": "failed"}, True)
+    assert "1 of 3 runs" in compare_results(GOOD, spoiled)["reason"][0]
+
+
+@pytest.mark.parametrize(
+    ("in_base", "in_new", "verdict", "finding"),
+    [
+        ({}, None, "missing", True),
+        (None, {}, "added", False),
+        (None, {"status": "failed"}, "failed", True),
+        ({}, {"status": "incomplete"}, "failed", True),
+        ({"status": "failed"}, {"status": "failed"}, "failed", True),
+        ({"status": "failed"}, None, "missing", True),
+        ({}, SKIP, "skipped", False),
+        (SKIP, None, "skipped", False),
+        (SKIP, {}, "added", False),
+        ({}, {"unit": "img/s"}, "failed", True),
+    ],
+)
+def test_verdicts_that_need_no_statistics(in_base, in_new, verdict, finding):
+    base, new = (
+        GOOD if more is None else pd.concat([GOOD, side(("b", 1, more))])
+        for more in (in_base, in_new)
+    )
+    assert outcome(base, new) == ({"a": "same", "b": verdict}, finding)
+
+
+@pytest.mark.parametrize(
+    ("base", "new", "words"),
+    [
+        (GOOD, side(("b", 1)), "no benchmark in common"),
+        (GOOD, GOOD[:0], "no benchmark in common"),
+        (GOOD[:0], GOOD, "no benchmark in common"),
+        (GOOD, side(("a", None, SKIP)), "every benchmark was skipped"),
+        (GOOD, side(("a", None, SKIP), ("b", 1)), "no benchmark has good readings"),
+    ],
+)
+def test_comparing_nothing_fails_the_gate(base, new, words):
+    summary = summary_of(compare_results(base, new))
+    assert summary.finding and words in summary.answer[0]
+
+
+def test_a_skip_keeps_its_reason():
+    assert compare_results(GOOD, side(("a", None, SKIP)))["reason"][0] == "needs gfx950"
+
+
+def test_units_are_converted_to_the_bases():
+    row = compare_results(GOOD, GOOD.assign(value=GOOD["value"] * 2000, unit="us")).iloc[0]
+    assert (row["new"], row["unit"], row["verdict"]) == (pytest.approx(20), "ms", "slower")
+
+
+def test_a_side_without_a_unit_borrows_the_others_and_says_so():
+    with pytest.warns(PerfkitWarning, match="no unit"):
+        assert outcome(GOOD, GOOD.drop(columns="unit"))[0] == {"a": "same"}
+
+
+def test_a_time_and_a_rate_of_one_name_are_not_repeats():
+    both = pd.concat([GOOD, GOOD.assign(unit="img/s")])
+    verdicts, _ = outcome(both, both.assign(value=both["value"] * 2))
+    assert verdicts == {"a [ms]": "slower", "a [img/s]": "faster"}
+
+
+def test_two_devices_on_each_side_are_not_repeats():
+    base = pd.concat([GOOD.assign(device="gfx942"), GOOD.assign(device="gfx90a", value=50)])
+    new = pd.concat(
+        [GOOD.assign(device="gfx942", value=20), GOOD.assign(device="gfx90a", value=50)]
+    )
+    assert outcome(base, new)[0] == {"a [gfx942]": "slower", "a [gfx90a]": "same"}
+
+
+def test_different_devices_are_warned_of():
+    with pytest.warns(PerfkitWarning, match="gfx90a.*gfx942"):
+        compare_results(GOOD.assign(device="gfx90a"), GOOD.assign(device="gfx942"))
+
+
+def test_rows_are_put_in_the_order_of_their_repeats():
+    shuffled = side(("a", 10, {"repeat": 2}), ("a", 10, {"repeat": 1}), ("a", 50, {"repeat": 0}))
+    assert outcome(GOOD, shuffled)[0] == {"a": "same"}
+
+
+def test_the_geometric_mean_counts_a_rate_as_its_inverse():
+    base = side(("a", 1), ("b", 8, {"unit": "img/s"}))
+    table = compare_results(base, side(("a", 2), ("b", 1, {"unit": "img/s"})))
+    assert table.attrs["geomean_pct"] == pytest.approx(300)
+
+
+def test_a_changed_pick_is_reported():
+    base = pd.DataFrame({"problem": list("ppqq"), "solver": list("xyxy"), "ms": [1, 2, 1, 2]})
+    table = compare_results(base, base.assign(ms=[3, 2, 1, 2]))
+    assert table["new_pick"].tolist() == list("yyxx")
+    assert table["pick_changed"].tolist() == [True, True, False, False]
+    assert "changed for 1 of 2 problems" in summary_of(table).answer[-1]
+
+
+def test_the_inputs_are_left_as_they_were():
+    base, new = pd.DataFrame({"name": [1], "s": [1]}), pd.DataFrame({"name": [1], "ms": [5000]})
+    kept = new.copy()
+    assert outcome(base, new)[0] == {"1": "slower"}
+    pd.testing.assert_frame_equal(new, kept)
+
+
+@pytest.mark.parametrize(
+    ("base", "options"),
+    [
+        ("base.csv", {}),
+        (GOOD.drop(columns="value"), {}),
+        (GOOD.assign(name=None), {}),
+        (GOOD.assign(status="fine"), {}),
+        (GOOD, {"threshold_pct": -1}),
+        (GOOD, {"threshold_pct": math.nan}),
+        (GOOD, {"noise_pct": "3"}),
+    ],
+)
+def test_bad_input_is_refused(base, options):
+    with pytest.raises(PerfkitError):
+        compare_results(base, GOOD, **options)
+
+
+def test_two_empty_sides_are_refused():
+    with pytest.raises(PerfkitError, match="no results"):
+        compare_results(GOOD[:0], pd.DataFrame())
