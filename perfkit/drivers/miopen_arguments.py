@@ -1,0 +1,81 @@
+"""A convolution as MIOpenDriver's arguments, or the reason why the driver cannot run it."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from perfkit.core import convolution
+from perfkit.core.schemas import AXES, IN_SIZES, OUT_SIZES
+from perfkit.formats.miopen_command import (
+    DRIVER_LAYOUTS,
+    DRIVER_WORDS,
+    SIZE_FLAGS,
+    TRANSPOSED_DIRECTIONS,
+    transposed_output_size,
+)
+from perfkit.formats.rocmlir import (
+    DIRECTION_BITS,
+    LAYOUT_FLAGS,
+    MIOPEN_ORDERS,
+    order_without_groups,
+)
+
+PROGRAM = "MIOpenDriver"
+NO_SUCH_ORDER = "no such order in MIOpen"
+MIXED_LAYOUTS = "mixed layouts"
+GROUP_POSITION = "group axis not where MIOpen has it"
+
+Shape = Mapping[str, Any]
+
+
+def obstacle(shape: Shape, *, mixed_allowed: bool = False) -> str | None:
+    """Why no command gives exactly this row of a problems table; None if one does."""
+    if shape["op"] != "conv":
+        return f"not a convolution with a known shape: {shape['op']}"
+    layouts = [shape[column] for column in LAYOUT_FLAGS.values()]
+    foreign = [layout for layout in layouts if layout not in DRIVER_LAYOUTS]
+    if any(order_without_groups(layout) not in MIOPEN_ORDERS for layout in foreign):
+        return NO_SUCH_ORDER
+    if len(set(map(order_without_groups, layouts))) > 1 and not mixed_allowed:
+        return MIXED_LAYOUTS
+    if foreign:
+        return GROUP_POSITION if shape["groups"] > 1 else NO_SUCH_ORDER
+    if shape["dtype"] not in DRIVER_WORDS:
+        return f"no such dtype in MIOpenDriver: {shape['dtype']}"
+    if any(shape[f"pad_{axis}"] != shape[f"pad_end_{axis}"] for axis in AXES):
+        return "asymmetric padding"
+    sizes = zip(AXES, OUT_SIZES, strict=True)
+    if any(convolution.output_size(shape, axis) != shape[size] for axis, size in sizes):
+        return "the output size does not follow from the input's"
+    return None
+
+
+def driver_direction(shape: Shape) -> str:
+    """The direction that the driver is asked for, and prints."""
+    direction = shape["direction"]
+    return TRANSPOSED_DIRECTIONS[direction] if shape["transposed"] else direction
+
+
+def driver_arguments(shape: Shape) -> list[str]:
+    """Built from numbers and known words alone, so no text of a user's file is among them."""
+    given = _as_transposed(shape) if shape["transposed"] else shape
+    three_d = convolution.is_3d(shape)
+    flags = {"-F": DIRECTION_BITS[driver_direction(shape)]}
+    flags |= {flag: given[column] for flag, column in LAYOUT_FLAGS.items()}
+    for column, (short, long, _) in SIZE_FLAGS.items():
+        along_depth = column == "depth" or column.endswith("_d")
+        if column in given and (three_d or not along_depth):
+            flags[long if along_depth else short] = int(given[column])  # a shell would read `-#`
+    flags |= {"--spatial_dim": 3} if three_d else {}
+    words = [str(word) for pair in flags.items() for word in pair]
+    mode = "trans" if shape["transposed"] else "conv"
+    return [DRIVER_WORDS[shape["dtype"]], *words, "-m", mode, "-t", "1"]
+
+
+def _as_transposed(forward: Shape) -> dict[str, Any]:
+    shape = dict(forward)
+    for first, second in (("in_channels", "out_channels"), ("layout", "out_layout")):
+        shape[first], shape[second] = forward[second], forward[first]
+    for axis, size, out_size in zip(AXES, IN_SIZES, OUT_SIZES, strict=True):
+        shape[size] = forward[out_size]
+        shape[f"out_pad_{axis}"] = forward[size] - transposed_output_size(shape, axis, shape[size])
+    return shape

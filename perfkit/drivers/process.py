@@ -1,0 +1,122 @@
+"""Find a driver, and run it so that nothing it starts outlives it."""
+
+import os
+import re
+import shutil
+import signal
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from perfkit.core.errors import MachineError, PerfkitError
+from perfkit.formats.text import clean_text
+
+KEPT_CHARS = 4000  # of a stream, from each end
+_QUOTED_CHARS = 400
+_KILL_WAIT_S = 10  # a process stuck in the GPU driver can ignore even SIGKILL
+_ROUTINE_LINE = re.compile(r": (?:Warning|Info2?|Command) \[|\[INFO\]")
+
+
+@dataclass(frozen=True)
+class Finished:
+    """A process that has ended. `fault` says how, unless it exited with status 0."""
+
+    stdout: Path
+    stderr: Path
+    seconds: float
+    fault: str | None
+
+    def reason(self, cause: str) -> str:
+        """The cause of a failure, with the driver's last words."""
+        lines = [line.strip() for line in excerpt(self.stderr).split("\n") if line.strip()]
+        telling = [line for line in lines if not _ROUTINE_LINE.search(line)] or lines
+        quoted = " | ".join(line for line in telling if line not in cause)
+        if len(quoted) > _QUOTED_CHARS:
+            quoted = f"{quoted[: _QUOTED_CHARS // 2]} ... {quoted[-_QUOTED_CHARS // 2 :]}"
+        return f"{cause}; stderr: {quoted}" if quoted else cause
+
+
+def find_driver(given: str | os.PathLike[str] | None, name: str) -> str:
+    """The path of the driver that was given, or else of `name` on the PATH or under ROCm."""
+    if given is not None:
+        path = os.path.expanduser(given)
+        found = shutil.which(path) or shutil.which(os.path.abspath(path))
+        if found is None:
+            raise MachineError(f"the driver {given} does not exist or is not executable")
+        return os.path.abspath(found)
+    rocm = os.path.join(os.environ.get("ROCM_PATH") or "/opt/rocm", "bin")
+    found = shutil.which(name) or shutil.which(name, path=rocm)
+    if found is None:
+        raise MachineError(f"{name} is not on the PATH or in {rocm}; install it, or give --driver")
+    return os.path.abspath(found)
+
+
+def checked_variables(variables: Mapping[str, object] | None) -> dict[str, str]:
+    checked = {str(name): str(value) for name, value in (variables or {}).items()}
+    for name, value in checked.items():
+        if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name) or "\0" in value:
+            raise PerfkitError(f"{name!r} cannot be set as an environment variable")
+    return checked
+
+
+def run_process(
+    arguments: Sequence[str], environment: Mapping[str, str], timeout_s: float, folder: Path
+) -> Finished:
+    """Its output goes to files in `folder`: a pipe could fill, or be held open by a child."""
+    stdout, stderr = folder / "stdout", folder / "stderr"
+    with stdout.open("wb") as out, stderr.open("wb") as err:
+        start = time.perf_counter()
+        try:
+            process = subprocess.Popen(
+                arguments,
+                stdin=subprocess.DEVNULL,
+                stdout=out,
+                stderr=err,
+                env=environment,
+                start_new_session=True,
+            )
+        except OSError as error:
+            raise MachineError(f"cannot run {arguments[0]}: {error.strerror}") from None
+    # Popen.wait with a timeout polls, which would add up to 50 ms to the time.
+    waiter = threading.Thread(target=process.wait, daemon=True)
+    try:
+        waiter.start()
+        waiter.join(min(timeout_s, threading.TIMEOUT_MAX))
+        seconds, status = time.perf_counter() - start, process.returncode
+    finally:
+        _kill_group(process)
+    waiter.join(_KILL_WAIT_S)
+    return Finished(stdout, stderr, seconds, _fault(status, timeout_s))
+
+
+def excerpt(path: Path) -> str:
+    """A stream's text; of a long one, both ends."""
+    with path.open("rb") as stream:
+        head = stream.read(KEPT_CHARS)
+        gap = path.stat().st_size > 2 * KEPT_CHARS
+        if gap:
+            stream.seek(-KEPT_CHARS, os.SEEK_END)
+        kept = head + b"\n...\n" * gap + stream.read(KEPT_CHARS)
+    return clean_text(kept.decode("utf-8", "replace")).strip()
+
+
+def _kill_group(process: subprocess.Popen[bytes]) -> None:
+    if sys.platform == "win32":
+        if process.returncode is None:
+            subprocess.run(["taskkill", "/F", "/T", "/PID", str(process.pid)], capture_output=True)
+    else:
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(process.pid, signal.SIGKILL)
+
+
+def _fault(status: int | None, timeout_s: float) -> str | None:
+    if status is None:
+        return f"timed out after {timeout_s:g} s (--timeout)"
+    if status < 0:
+        return f"crashed with signal {-status} ({signal.strsignal(-status)})"
+    return f"exit status {status}" if status else None

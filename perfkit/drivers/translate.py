@@ -1,0 +1,129 @@
+"""rocMLIR's convolution configs as MIOpenDriver commands, where the layouts map exactly."""
+
+import os
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import pandas as pd
+
+from perfkit.core.errors import InputError
+from perfkit.core.problems import complete_problems
+from perfkit.core.summary import summarised
+from perfkit.drivers.miopen_arguments import PROGRAM, driver_arguments, obstacle
+from perfkit.drivers.translation_summary import translation_summary
+from perfkit.formats import rocmlir
+from perfkit.formats.atomic import write_atomically
+from perfkit.formats.miopen_lines import CONFIG, MAX_LINE_CHARS, config_text
+from perfkit.formats.source import Source, SourceLike, open_source
+from perfkit.formats.text import text_blocks
+
+MAX_CONFIGS = 200_000
+COLUMNS = ["line", "status", "command", "reason", "layouts", "problem", "config"]
+
+_NOT_A_CONFIG = "not a convolution config"
+# rocMLIR ignores -m and -t, so even `-m trans` is a plain convolution there.
+_KNOWN_FLAGS = {"-F", "-m", "-t", *rocmlir.LAYOUT_FLAGS, *rocmlir.SIZE_FLAGS}
+_RUN_FLAGS = ("-i", "-V", "-w", "-s", "-S", "-P", "-b")  # the driver's own, which are passed on
+
+Row = dict[str, Any]
+
+
+def translate_configs(source: SourceLike) -> pd.DataFrame:
+    """One row for each config of a rocMLIR config file: its MIOpenDriver command, or why not.
+
+    A line that omits its dtype, direction or layouts stands for each that rocMLIR would try.
+    Every line but blank ones and comments has at least one row.
+    """
+    with open_source(source) as opened:
+        rows = _rows(opened)
+    shaped = [row for row in rows if "shape" in row]
+    _complete(shaped)
+    for row in shaped:
+        if "reason" not in row and (reason := obstacle(row["shape"])):
+            row["reason"] = reason
+    if not shaped:
+        first = next((row for row in rows if row["reason"] != _NOT_A_CONFIG), None)
+        found = f"line {first['line']} is {first['reason']}" if first else "found no config"
+        expected = "rocMLIR's, such as `conv -F 1 -f GNC01 -I NGC01 -O NGC01 -n 1 -c 64 ...`"
+        raise InputError(f"{found}. Expected {expected}", opened.name)
+    for row in rows:
+        row["status"] = "skipped" if "reason" in row else "translated"
+        if "reason" not in row:
+            row["command"] = " ".join([PROGRAM, *driver_arguments(row["shape"]), *row["passed_on"]])
+    table = pd.DataFrame(rows, columns=COLUMNS)
+    return summarised(table, translation_summary(table))
+
+
+def save_commands(configs: pd.DataFrame, path: str, *, source: str) -> None:
+    """Write the translated commands, one a line, anywhere but over the configs."""
+    if os.path.realpath(path) == os.path.realpath(source):
+        raise InputError("--out would overwrite the configs", source)
+    write_atomically(path, "".join(f"{command}\n" for command in configs["command"].dropna()))
+
+
+def _rows(source: Source) -> list[Row]:
+    rows: list[Row] = []
+    first_lines: dict[tuple[Any, ...], int] = {}
+    for number, text in _lines(source):
+        configs = _configs(text)
+        for config in configs:
+            identity = tuple(config.get("shape", {}).values())
+            first = first_lines.setdefault(identity, number)
+            if len(configs) > 1 and first != number:
+                config["reason"] = f"duplicate: line {first} gives it too"
+            rows.append({"line": number, "config": text[:300], **config})
+        if len(rows) > MAX_CONFIGS:
+            raise InputError(
+                f"holds over the limit of {MAX_CONFIGS:,} configs", source.name, number
+            )
+    return rows
+
+
+def _lines(source: Source) -> Iterator[tuple[int, str]]:
+    start, pending = 0, ""
+    for block in text_blocks(source):
+        for number, line in enumerate(block.text.split("\n")[:-1], block.first_line):
+            start = start if pending else number
+            text = config_text(f"{pending} {line}"[:MAX_LINE_CHARS]).strip()
+            pending = text[:-1] if text.endswith("\\") else ""
+            if text and not pending and not line.lstrip(" \t>").startswith(("```", "~~~")):
+                yield start, text
+    if pending:
+        yield start, pending
+
+
+def _configs(text: str) -> list[Row]:
+    if not re.match(CONFIG, text):
+        return [{"reason": _NOT_A_CONFIG}]
+    try:
+        shapes, (_, flags) = rocmlir.expand_config(text), rocmlir.split_config(text)
+        if strangers := [flag for flag in flags if flag not in {*_KNOWN_FLAGS, *_RUN_FLAGS}]:
+            raise InputError(f"{strangers[0][:40]} is not a flag of rocMLIR's configs")
+        numbers = {f: rocmlir.whole_number(f, flags[f]) for f in _RUN_FLAGS if f in flags}
+    except InputError as error:
+        return [{"reason": f"malformed: {error}"}]
+    passed_on = [f"{flag} {number}" for flag, number in numbers.items()]
+    return [
+        {
+            "shape": shape,
+            "layouts": " ".join(flags.get(f, shape[c]) for f, c in rocmlir.LAYOUT_FLAGS.items()),
+            "passed_on": passed_on,
+        }
+        for shape in shapes
+    ]
+
+
+def _complete(rows: list[Row]) -> None:
+    """Fill in each row's shape and key. Halving finds the impossible ones among many."""
+    try:
+        problems = complete_problems([{**row["shape"], "line": 0} for row in rows])
+    except InputError as error:
+        if len(rows) == 1:
+            rows[0]["reason"] = f"impossible shape: {error}"
+        else:
+            _complete(rows[: len(rows) // 2])
+            _complete(rows[len(rows) // 2 :])
+        return
+    for row, shape in zip(rows, problems.to_dict("records"), strict=True):
+        row.update(shape=shape, problem=shape["problem"])

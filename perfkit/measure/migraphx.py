@@ -1,0 +1,160 @@
+"""Time MIGraphX's cold compiles of a model, over batches and bundles."""
+
+import itertools
+import os
+import tempfile
+from collections.abc import Mapping, Sequence
+from concurrent.futures import Executor
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from perfkit.core.compile_phases import WALL
+from perfkit.core.errors import InputError, PerfkitError
+from perfkit.core.schemas import UNKNOWN_DEVICE
+from perfkit.core.summary import summarised
+from perfkit.drivers import migraphx
+from perfkit.drivers.migraphx import BUNDLE_VARIABLE, PROGRAM, TRACING, Measured
+from perfkit.drivers.migraphx_arguments import model_arguments
+from perfkit.formats.rocminfo import DeviceLike, resolve_device
+from perfkit.formats.run_record import JobRows, RunHeader
+from perfkit.measure.driver_host import Driver, configured_driver, require_count
+from perfkit.measure.migraphx_summary import migraphx_summary
+from perfkit.measure.sweep import Job, run_sweep
+
+COMMAND = "measure migraphx"
+PUBLISHED_BATCHES = (1, 2, 4, 8, 16, 32)
+PUBLISHED_BUNDLES = (1, 10)
+_UNITS = {"compile": "s", "inference": "ms"}
+_KEPT_FIGURES = ("process_s", "rate_per_s", "min_ms", "median_ms", "max_ms")
+
+
+def measure_migraphx(
+    model: str | os.PathLike[str],
+    *,
+    out: str | os.PathLike[str],
+    driver: str | os.PathLike[str] | None = None,
+    repeats: int = 1,
+    batches: Sequence[int] = PUBLISHED_BATCHES,
+    bundles: Sequence[int] = PUBLISHED_BUNDLES,
+    perf: bool = False,
+    dtype: str | None = None,
+    dims: Mapping[str, int] | None = None,
+    driver_args: Sequence[str] = (),
+    env: Mapping[str, object] | None = None,
+    timeout_s: float = 7200,
+    device: DeviceLike | None = None,
+    gpus: Sequence[int] | str | None = None,
+    scheduler: str | Executor | None = None,
+) -> pd.DataFrame:
+    """Compile a model, cold, at each batch and bundle; write a run record; return its results.
+
+    The record holds each compile's wall time and phases and, with `perf`, the inference time of
+    the program that it made. `dims` sets symbolic dimensions; `driver_args` go to each compile.
+    """
+    path = Path(model).expanduser().absolute()
+    if not os.path.isfile(path):
+        raise InputError("the model must be a file that the driver can open", os.fspath(model))
+    batches, bundles = _counts(batches, "a batch"), _counts(bundles, "a bundle")
+    part = None if device is None else resolve_device(device)
+    program = configured_driver(PROGRAM, driver, env, timeout_s, part)
+    if BUNDLE_VARIABLE in program.variables:
+        raise PerfkitError(f"set the bundle with --bundle, not {BUNDLE_VARIABLE}")
+    settings = program.settings(local=not isinstance(scheduler, str))
+    extra = [*map(str, driver_args)]
+    for name, size in (dims or {}).items():
+        extra += ["--dim-param", f"@{name}", str(require_count(size, name, 2**31))]
+    arguments = model_arguments(path, batches, dtype, extra)
+    settings |= {"model": path.name, "model_bytes": path.stat().st_size, "dtype": dtype}
+    settings |= {"driver_args": extra, "perf": perf}
+    grid = itertools.product(range(require_count(repeats, "repeats")), batches, bundles)
+    compiles = [
+        _Compile(program, path, arguments[batch], batch, bundle, repeat, perf)
+        for repeat, batch, bundle in grid
+    ]
+    jobs = [Job(each.key, partial(_measure, each), each.planned()) for each in compiles]
+    header = RunHeader(COMMAND, settings, program.device or UNKNOWN_DEVICE, PROGRAM)
+    record = run_sweep(jobs, header, out, gpus=gpus, scheduler=scheduler)
+    results = record.contents().results
+    return summarised(results, migraphx_summary(results, record.name))
+
+
+@dataclass(frozen=True)
+class _Compile:
+    driver: Driver
+    model: Path
+    arguments: list[str]
+    batch: int
+    bundle: int
+    repeat: int
+    perf: bool
+
+    @property
+    def key(self) -> str:
+        return f"batch {self.batch} bundle {self.bundle} repeat {self.repeat}"
+
+    def planned(self) -> JobRows:
+        metrics = list(_UNITS)[: 1 + self.perf]
+        return JobRows(results=[self.result(metric, Measured()) for metric in metrics])
+
+    def result(self, metric: str, measured: Measured) -> dict[str, Any]:
+        return {
+            "name": f"{self.model.name} batch {self.batch} bundle {self.bundle} {metric}",
+            "repeat": self.repeat,
+            "value": measured.value,
+            "unit": _UNITS[metric],
+            **_verdict(measured),
+            "metric": metric,
+            "batch": self.batch,
+            "bundle": self.bundle,
+            "version": measured.figures.get("version"),
+            **{name: measured.figures[name] for name in _KEPT_FIGURES if name in measured.figures},
+            "stderr": measured.stderr,
+        }
+
+
+def _counts(values: Sequence[int] | int, name: str) -> list[int]:
+    listed = list(values) if pd.api.types.is_list_like(values) else [values]  # type: ignore[arg-type]
+    return list(dict.fromkeys(require_count(value, name, 10**6) for value in listed))
+
+
+def _verdict(measured: Measured) -> dict[str, Any]:
+    return {"status": "failed" if measured.failure else "ok", "reason": measured.failure}
+
+
+def _measure(job: _Compile, gpu: int | None) -> JobRows:
+    driver = job.driver
+    with tempfile.TemporaryDirectory(prefix="perfkit-", ignore_cleanup_errors=True) as name:
+        folder, saved = Path(name), Path(name, "compiled.mxr")
+        cold = migraphx.cold_environment(os.environ, folder) | {BUNDLE_VARIABLE: str(job.bundle)}
+        command = [driver.path, "compile", str(job.model), *job.arguments]
+        command += ["--binary", "-o", str(saved)] if job.perf else []
+        traced = driver.environment(cold | TRACING, gpu)
+        compiled, phases = migraphx.compile_model(command, traced, driver.timeout_s, folder)
+        results = [job.result("compile", compiled)]
+        if job.perf:
+            inference = Measured(failure="its compile failed")
+            if not compiled.failure:
+                # The saved program holds the kernels that this very compile picked.
+                target = (
+                    [saved, *job.arguments[:2]] if saved.exists() else [job.model, *job.arguments]
+                )
+                command = [driver.path, "perf", *map(str, target)]
+                quiet = driver.environment(cold, gpu)
+                inference = migraphx.time_inference(command, quiet, driver.timeout_s, folder)
+            results.append(job.result("inference", inference))
+    wall = {**compiled.figures, "phase": WALL, "seconds": compiled.value, **_verdict(compiled)}
+    named = [row["device"] for row in phases if row["device"] != UNKNOWN_DEVICE]
+    device = driver.device_name(named[0] if named else None)
+    place = {"run": job.key, "batch": job.batch, "bundle": job.bundle}
+    place["device"] = device or UNKNOWN_DEVICE
+    version = compiled.figures.get("version")
+    return JobRows(
+        phases=[{**row, **place} for row in (*phases, wall)],
+        results=results,
+        device=device,
+        versions={"migraphx": version} if version else {},
+    )

@@ -1,0 +1,195 @@
+"""Time convolutions with MIOpenDriver."""
+
+import os
+import re
+from collections.abc import Mapping, Sequence
+from concurrent.futures import Executor
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import pandas as pd
+
+from perfkit.core.calibration import Calibration
+from perfkit.core.devices import Device, named_device
+from perfkit.core.errors import PerfkitError, warn
+from perfkit.core.problem_keys import problem_label
+from perfkit.core.problems import problems_table
+from perfkit.core.schemas import PROBLEMS, UNKNOWN_DEVICE
+from perfkit.core.summary import summarised
+from perfkit.core.wording import duration
+from perfkit.drivers.miopen import run_miopen_driver
+from perfkit.drivers.miopen_arguments import PROGRAM, driver_arguments, driver_direction, obstacle
+from perfkit.drivers.miopen_summary import beside_rocmlir, miopen_summary
+from perfkit.formats.miopen_runs import UNKNOWN_SOLVER
+from perfkit.formats.readers import Sources, read_problems
+from perfkit.formats.rocminfo import DeviceLike, resolve_device
+from perfkit.formats.rocmlir_results import read_rocmlir_results
+from perfkit.formats.run_record import JobRows, RunHeader
+from perfkit.formats.source import SourceLike
+from perfkit.gate.check import check_launches
+from perfkit.measure.driver_host import Driver, configured_driver, local_device, require_count
+from perfkit.measure.sweep import Job, run_sweep
+
+COMMAND = "measure miopen"
+_NAIVE = re.compile(r"naive|ConvDirectNaiveConv\w+|8[567]", re.IGNORECASE)
+_CAUTIOUS_DEVICE = "gfx1151"
+
+
+def measure_miopen(
+    problems: pd.DataFrame | Sources,
+    *,
+    out: str | os.PathLike[str],
+    driver: str | os.PathLike[str] | None = None,
+    repeats: int = 1,
+    solver: str | None = None,
+    env: Mapping[str, object] | None = None,
+    iterations: int = 10,
+    verify: bool = True,
+    timeout_s: float = 600,
+    device: DeviceLike | None = None,
+    allow_hazards: bool = False,
+    watchdog_ms: float = 2000,
+    calibration: Calibration | None = None,
+    rocmlir: SourceLike | None = None,
+    gpus: Sequence[int] | str | None = None,
+    scheduler: str | Executor | None = None,
+) -> pd.DataFrame:
+    """Run MIOpenDriver on each problem, write a run record to `out`, and return its results.
+
+    `problems` is a problems table, or whatever `read_problems` reads. `solver` is `naive`, or one
+    of MIOpen's names or ids. A naive launch that `check_launches` calls a hazard on `device` is
+    skipped unless `allow_hazards`. `rocmlir` is a results CSV to set beside the times.
+    """
+    table = (
+        problems_table(problems) if isinstance(problems, pd.DataFrame) else read_problems(problems)
+    )
+    if solver is not None and not re.fullmatch(r"\w[\w<>-]{0,200}", str(solver)):
+        raise PerfkitError(f"the solver must be `naive`, or a name or id of MIOpen's: {solver!r}")
+    peer = None if rocmlir is None else read_rocmlir_results(rocmlir)
+    part = None if device is None else resolve_device(device)
+    program = configured_driver(PROGRAM, driver, env, timeout_s, part)
+    options = _Options(
+        solver and str(solver), require_count(iterations, "iterations", 10**9), verify
+    )
+    local = not isinstance(scheduler, str)
+    settings = program.settings(local=local) | vars(options)
+    shapes = table.to_dict("records")
+    skips = _obstacles(shapes)
+    if _NAIVE.fullmatch(options.solver or ""):
+        shapes.sort(key=lambda shape: 0 if shape["problem"] in skips else shape["gmac"])
+        settings["watchdog_ms"] = None if allow_hazards else watchdog_ms
+        if not allow_hazards:
+            runnable = table[~table["problem"].isin(list(skips))]
+            part = part or (local_device() if local else None)
+            skips |= _hazards(runnable, part, watchdog_ms, calibration)
+    # Repeats take turns, so that a drift in the GPU's speed is spread over all problems.
+    turns = [(shape, n) for n in range(require_count(repeats, "repeats")) for shape in shapes]
+    jobs = [_job(shape, n, program, options, shape["problem"] in skips) for shape, n in turns]
+    header = RunHeader(COMMAND, settings, program.device or UNKNOWN_DEVICE, PROGRAM)
+    record = run_sweep(
+        jobs,
+        header,
+        out,
+        gpus=gpus,
+        scheduler=scheduler,
+        skip=lambda job, _: skips.get(job.planned.results[0]["name"]),
+    )
+    results = record.contents().results
+    results = results if peer is None else beside_rocmlir(results, peer)
+    return summarised(results, miopen_summary(results, record.name))
+
+
+@dataclass(frozen=True)
+class _Options:
+    solver: str | None
+    iterations: int
+    verify: bool
+
+    def solver_for(self, shape: Mapping[str, Any]) -> str | None:
+        naive = str(self.solver).lower() == "naive" and shape["op"] == "conv"
+        return f"ConvDirectNaiveConv{shape['direction'].title()}" if naive else self.solver
+
+    def arguments(self, shape: Mapping[str, Any]) -> list[str]:
+        solver = self.solver_for(shape)
+        flags = ["-i", str(self.iterations), "-V", str(int(self.verify))]
+        return [*driver_arguments(shape), *flags, *(["-S", solver] if solver else [])]
+
+
+def _obstacles(shapes: list[dict[str, Any]]) -> dict[str, str]:
+    """Mixed layouts are run only where MIOpen itself was given them."""
+    reasons = {
+        shape["problem"]: obstacle(shape, mixed_allowed=_is_from_miopen(shape)) for shape in shapes
+    }
+    if all(reasons.values()):
+        why = "; ".join(list(dict.fromkeys(map(str, reasons.values())))[:4]) or "there are none"
+        raise PerfkitError(f"MIOpenDriver can run none of these problems: {why}")
+    return {problem: reason for problem, reason in reasons.items() if reason}
+
+
+def _is_from_miopen(shape: Mapping[str, Any]) -> bool:
+    return str(shape.get("origin")) in ("command", "log", "key")
+
+
+def _hazards(
+    problems: pd.DataFrame, device: Device | None, watchdog_ms: float, fit: Calibration | None
+) -> dict[str, str]:
+    if device is None:
+        warn(f"the GPU is not known, so hazards are judged as on {_CAUTIOUS_DEVICE}; give --device")
+        device = named_device(_CAUTIOUS_DEVICE)
+    checked = check_launches(
+        problems,
+        device=replace(device, assumed=""),
+        budget_ms=watchdog_ms,
+        watchdog_ms=watchdog_ms,
+        calibration=fit,
+    )
+    return {
+        row.problem: (
+            f"hazard: a launch could take {duration(row.upper_ms / 1e3)} on {device.arch} "
+            f"(modelled), past the watchdog's {duration(watchdog_ms / 1e3)}"
+        )
+        for row in checked[checked["verdict"] == "hazard"].itertuples()
+    }
+
+
+def _job(
+    shape: dict[str, Any], repeat: int, driver: Driver, options: _Options, skipped: bool
+) -> Job:
+    arguments = [] if skipped else options.arguments(shape)
+    solver = options.solver_for(shape)
+    timing = {"problem": shape["problem"], "solver": solver or UNKNOWN_SOLVER, "repeat": repeat}
+    result = {
+        "name": shape["problem"],
+        "unit": "ms",
+        "tflops": None,
+        **timing,
+        "solver": solver,
+        "label": problem_label(shape) + (f" {shape['dtype']}" if shape["op"] == "conv" else ""),
+        "command": None if skipped else " ".join([PROGRAM, *arguments]),
+        "stderr": None,
+    }
+    planned = JobRows([{name: shape[name] for name in PROBLEMS}], [timing], results=[result])
+    run = partial(_measure, planned, driver, arguments, options.iterations)
+    return Job(f"{shape['problem']} repeat {repeat}", run, planned)
+
+
+def _measure(
+    planned: JobRows, driver: Driver, arguments: list[str], iterations: int, gpu: int | None
+) -> JobRows:
+    (shape,), (timing,), (result,) = planned.problems, planned.timings, planned.results
+    environment = driver.environment(os.environ, gpu)
+    run = run_miopen_driver(
+        [driver.path, *arguments], driver_direction(shape), environment, driver.timeout_s
+    )
+    verdict = {"status": "failed" if run.failure else "ok", "reason": run.failure}
+    verdict |= {"solver": run.solver} if run.solver else {}
+    launches = max(1, iterations - 1) if run.is_average else None
+    figures = {"value": run.ms, "tflops": 2 * shape["gmac"] / run.ms, "stderr": run.stderr}
+    return replace(
+        planned,
+        timings=[{**timing, **verdict, "ms": run.ms, "launches": launches}],
+        results=[{**result, **verdict, **figures}],
+        device=driver.device_name(run.devices.get("architecture") or run.devices.get("model")),
+        versions=run.versions,
+    )
