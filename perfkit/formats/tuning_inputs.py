@@ -8,6 +8,7 @@ import pandas as pd
 from perfkit.core.errors import InputError
 from perfkit.core.shipped import shipped_file
 from perfkit.formats import run_record
+from perfkit.formats.contents import Contents
 from perfkit.formats.detect import joined, read_contents
 from perfkit.formats.readers import folder_files, read_problems
 from perfkit.formats.source import Source, open_source
@@ -43,32 +44,37 @@ def read_workload(
     return read_problems(file, batch=batch, image_size=image_size, dtype=dtype, dims=dims)
 
 
-def read_tuning_runs(paths: Sequence[str]) -> pd.DataFrame:
-    """`batch`, `bundle` and `seconds` from tables; the phases table from records and logs."""
-    tables = []
+def read_tuning_runs(paths: Sequence[str]) -> Contents:
+    """All of a record or log. A table of batch, bundle and seconds stands in for the phases."""
+    found = []
     for path in paths:
         for file in folder_files(path) if os.path.isdir(path) else [path]:
             with open_source(file) as source:
-                tables.append(_read_runs(source).assign(source=source.name))
-    if len({"phase" in table for table in tables}) > 1:
+                found.append(_read_runs(source))
+                found[-1].phases = found[-1].phases.assign(source=source.name)
+    if len({"phase" in contents.phases for contents in found}) > 1:
         raise InputError("give either tables of batch, bundle and seconds, or records and logs")
-    return joined(tables)
+    runs = Contents()
+    for name in ("problems", "phases", "results"):
+        tables = [table for each in found if (table := getattr(each, name)) is not None]
+        setattr(runs, name, joined(tables) if tables else None)
+    return runs
 
 
-def _read_runs(source: Source) -> pd.DataFrame:
+def _read_runs(source: Source) -> Contents:
     if run_record.matches(head_text(source)):
-        return read_contents(source, "phases").phases
+        return read_contents(source, "phases")
     grid = load_grid(source, _score)
     if grid is None or not _score(grid.header):
         try:
-            return read_contents(source, "phases").phases
+            return read_contents(source, "phases")
         except InputError:
             expected = "a table of batch, bundle and seconds, a run record or a compile log"
             raise InputError(f"expected {expected}; {seen(source, grid)}", source.name) from None
     table = select_columns(grid, _COLUMNS, source.name)
     if "seconds" in table:
-        return table.drop(columns="wall", errors="ignore")
-    return table.assign(seconds=table["wall"], wall=True)
+        return Contents(phases=table.drop(columns="wall", errors="ignore"))
+    return Contents(phases=table.assign(seconds=table["wall"], wall=True))
 
 
 def _score(cells: Sequence[str]) -> int:

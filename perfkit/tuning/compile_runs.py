@@ -50,7 +50,9 @@ def whole_phases(phases: pd.DataFrame) -> pd.DataFrame:
     if not {"candidates", "candidates_total"} <= set(phases.columns):
         return phases
     timed, total = (phases[name].astype(float) for name in ("candidates", "candidates_total"))
-    return phases.assign(seconds=phases["seconds"] * (total / timed.where(timed > 0)).fillna(1))
+    # A kernel is compiled once for all problems, so a sample of each still compiles them all.
+    sampled = (timed > 0) & (phases["phase"] != "compile")
+    return phases.assign(seconds=phases["seconds"] * (total / timed).where(sampled).fillna(1))
 
 
 def compile_runs(phases: pd.DataFrame) -> pd.DataFrame:

@@ -18,7 +18,7 @@ TELLING_LOG = (
     "perfkit breakdown compile.log"
 )
 _SAVE_COMPILED = "migraphx-driver compile model.onnx --binary -o model.mxr"
-_CACHE_COMPILED = "export ORT_MIGRAPHX_MODEL_CACHE_PATH=$HOME/migraphx-models"
+_CACHE_COMPILED = "mkdir -p ~/mxr && export ORT_MIGRAPHX_MODEL_CACHE_PATH=~/mxr"
 _FEWER_RUNS = 5
 _WORTH_SETTING = 0.01  # of the whole compile
 

@@ -1,0 +1,114 @@
+"""The parts of the tuning study that rest on runs: the published ones, and measured ones."""
+
+from dataclasses import replace
+
+import pandas as pd
+
+from perfkit.core.calibration import Calibration
+from perfkit.core.errors import PerfkitError
+from perfkit.core.shipped import shipped_file
+from perfkit.core.summary import Study, Summary, summarised
+from perfkit.core.wording import duration, significant
+from perfkit.formats.calibration_file import shipped_calibration
+from perfkit.formats.tuning_inputs import read_tuning_runs
+from perfkit.measure.migraphx_summary import by_batch_and_bundle, migraphx_summary
+from perfkit.tuning import evidence
+from perfkit.tuning.cost_model import Rates
+from perfkit.tuning.estimate_sentences import device_words, fit_summary
+from perfkit.tuning.fit import fit_tuning, published_cells
+from perfkit.tuning.workload import YOLO_NAME
+
+
+def shipped_records() -> list[str]:
+    return sorted(map(str, shipped_file("measured").glob("*tuning*")))[:1]
+
+
+def published_study() -> Study:
+    study = _fit_study(published_cells(), shipped_calibration("tuning"), "published")
+    readings = study.tables["published"]
+    last = readings[readings["batch"] == readings["batch"].max()].sort_values("bundle")
+    short, long = last.iloc[0], last.iloc[-1]
+    answer = (
+        f"From ROCm 7.2.3, tuning {YOLO_NAME} at batch {long['batch']} spends "
+        f"{duration(long['seconds'])} in GPU runs, {long['seconds'] / short['seconds']:.1f}× as long "
+        f"as before (published, {long['device']}), because the bundle went from {short['bundle']} "
+        f"to {long['bundle']} launches."
+    )
+    caveat = "The published report names both an MI350 and an R9700, and not which gave its table."
+    tables = {**study.tables, "published_payoff": evidence.published_payoff()}
+    return Study(Summary([answer], (), [caveat]), tables)
+
+
+def runs_study(paths: list[str], rates: Rates, *, own: bool) -> Study:
+    """Whatever the runs can show: strategies and inputs, the pay-off of tuning, and a fit."""
+    if not paths:
+        return Study(Summary(()), {})
+    contents = read_tuning_runs(paths)
+    runs, results = contents.phases, contents.results
+    studies = []
+    if "inputs" in runs and contents.problems is not None:
+        studies.append(_strategy_study(runs, contents.problems, rates))
+    if results is not None and "metric" in results:
+        payoff = by_batch_and_bundle(results).assign(
+            basis="measured", device=runs["device"].iloc[0]
+        )
+        summary = migraphx_summary(results, paths[0])
+        answer = summary.answer[1:] if not summary.finding else summary.answer
+        studies.append(Study(replace(summary, answer=answer), {"payoff": payoff}))
+    try:
+        studies.append(_fit_study(runs, fit_tuning(runs), "measured"))
+    except PerfkitError as error:
+        if not studies:
+            raise
+        studies.append(Study(Summary((), (), [f"The cost model was not fitted: {error}."]), {}))
+    summaries = [study.summary for study in studies]
+    failed = results is not None and bool((results["status"] == "failed").any())
+    summary = Summary(
+        [text for each in summaries for text in each.answer],
+        [text for each in summaries for text in each.advice],
+        [text for each in summaries for text in each.caveats],
+        finding=own and failed,
+    )
+    return Study(
+        summary, {name: table for study in studies for name, table in study.tables.items()}
+    )
+
+
+def _fit_study(runs: pd.DataFrame, calibration: Calibration, name: str) -> Study:
+    readings = evidence.beside_fit(runs, calibration)
+    said = fit_summary(calibration)
+    tables = {
+        name: summarised(readings, said),
+        "fit_lines": evidence.fitted_lines(readings, calibration),
+    }
+    return Study(Summary([said.answer[0].partition("\n")[0]]), tables)
+
+
+def _strategy_study(phases: pd.DataFrame, problems: pd.DataFrame, rates: Rates) -> Study:
+    costs = evidence.run_costs(phases)
+    ways = costs["batch"].value_counts()
+    batch = ways[ways == ways.max()].index.max()
+    compared = costs[costs["batch"] == batch].sort_values("total_s", ascending=False)
+    dearest, cheapest = compared.iloc[0], compared.iloc[-1]
+    answer = (
+        f"Measured on {device_words(dearest['device'])} with perfkit's own kernels at batch {batch}, "
+        f"{dearest['strategy']} with inputs from the {_place(dearest)} took {duration(dearest['total_s'])}"
+    )
+    if len(compared) > 1:
+        answer += (
+            f", and {cheapest['strategy']} with inputs from the {_place(cheapest)} "
+            f"{duration(cheapest['total_s'])}, {significant(dearest['total_s'] / cheapest['total_s'], 2)}× less"
+        )
+    caveats = ["The measured runs are of perfkit's kernels in MIGraphX's loop, not of MIGraphX."]
+    if (phases["candidates"] < phases["candidates_total"]).any():
+        caveats.append(
+            "Where a run timed only a sample of the candidates, it is scaled to all of them."
+        )
+    tables = {"strategies": compared.reset_index(drop=True)}
+    if (phases["inputs"] == "host").any():
+        tables["inputs"] = evidence.inputs_beside_model(phases, problems, rates)
+    return Study(Summary([f"{answer}."], (), caveats), tables)
+
+
+def _place(run: pd.Series) -> str:
+    return "host" if run["inputs"] == "host" else "device"
