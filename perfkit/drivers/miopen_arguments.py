@@ -27,15 +27,19 @@ GROUP_POSITION = "group axis not where MIOpen has it"
 Shape = Mapping[str, Any]
 
 
-def obstacle(shape: Shape, *, mixed_allowed: bool = False) -> str | None:
-    """Why no command gives exactly this row of a problems table; None if one does."""
+def obstacle(shape: Shape, *, any_driver_layout: bool = False) -> str | None:
+    """Why no command gives exactly this row of a problems table; None if one does.
+
+    The driver also takes `CHWN` and mixed layouts, but MIOpen rarely has a solver for them.
+    """
     if shape["op"] != "conv":
         return f"not a convolution with a known shape: {shape['op']}"
     layouts = [shape[column] for column in LAYOUT_FLAGS.values()]
-    foreign = [layout for layout in layouts if layout not in DRIVER_LAYOUTS]
+    known = [layout for layout in DRIVER_LAYOUTS if any_driver_layout or layout[0] == "N"]
+    foreign = [layout for layout in layouts if layout not in known]
     if any(order_without_groups(layout) not in MIOPEN_ORDERS for layout in foreign):
         return NO_SUCH_ORDER
-    if len(set(map(order_without_groups, layouts))) > 1 and not mixed_allowed:
+    if len(set(map(order_without_groups, layouts))) > 1 and not any_driver_layout:
         return MIXED_LAYOUTS
     if foreign:
         return GROUP_POSITION if shape["groups"] > 1 else NO_SUCH_ORDER

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from perfkit.core.problems import complete_problems, merge_repeats
+from perfkit.core.problems import complete_problems, merge_repeats, with_problem_columns
 from perfkit.core.schemas import IN_SIZES, SHAPE, UNKNOWN_DEVICE, timings_table
 from perfkit.formats.find_db_keys import parse_key
 from perfkit.formats.miopen_command import DriverCommand
@@ -118,18 +118,14 @@ class TimingRows:
         names = ["origin", "solver", "launches", "status", "reason"]
         rows = pd.DataFrame(list(self._labels), columns=names).take(labels).reset_index(drop=True)
         numbers = np.asarray(self.series)[owners]
-        shapes = self._catalog.numbered()[["problem", "op", "gmac", *SHAPE]]
-        if (unnamed := numbers == UNNAMED).any():  # different problems, so never one's repeats
-            codes, distinct = pd.factorize(owners[unnamed])
-            numbers[unnamed] = len(shapes) + codes
-            keys = [*shapes["problem"], *(f"unnamed {n + 1}" for n in range(len(distinct)))]
-            shapes = shapes.convert_dtypes(convert_string=False, convert_floating=False)
-            shapes = shapes.reindex(range(len(keys))).assign(problem=keys)
-        rows = rows.assign(ms=times, device=self._devices())
-        rows["problem"] = shapes.pop("problem").take(numbers).array
-        fresh = ~_repeats_a_known_time(rows)
-        beside = shapes.take(numbers[fresh]).reset_index(drop=True)
-        return pd.concat([timings_table(rows[fresh]), beside], axis=1)
+        problems, unnamed = self._catalog.numbered(), numbers == UNNAMED
+        codes, distinct = pd.factorize(owners[unnamed])  # different problems, not one's repeats
+        numbers[unnamed] = len(problems) + codes
+        keys = [*problems["problem"], *(f"unnamed {n + 1}" for n in range(len(distinct)))]
+        rows = rows.assign(
+            problem=pd.Series(keys).take(numbers).array, ms=times, device=self._devices()
+        )
+        return with_problem_columns(timings_table(rows[~_repeats_a_known_time(rows)]), problems)
 
     def _devices(self) -> Any:
         """The device last named; before any is, the first."""

@@ -88,7 +88,7 @@ def parse_command(text: str, *, logged_by: str | None = None) -> DriverCommand:
     if logged_by is not None and not flags.keys() & {"-F", "-t"}:
         raise InputError("the logged command is cut short")
     mode = _choice(flags, "-m", ("conv", "trans"))
-    shape = {"dtype": _DTYPES[word], **_sizes(flags)}
+    shape: dict[str, Any] = {"dtype": _DTYPES[word], **_sizes(flags)}
     shape |= _layouts(flags, shape)
     if mode == "conv":
         shape |= _pads_by_mode(shape, _choice(flags, "-z", ("default", "same", "valid")))

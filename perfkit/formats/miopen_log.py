@@ -14,7 +14,7 @@ from perfkit.formats.miopen_runs import DriverRuns
 from perfkit.formats.miopen_selection import Line, LineSelector
 from perfkit.formats.text import Block
 
-_RUN_EVENTS = {"command", "started", "algorithm", "kernel_time", "failure", "error"}
+_RUN_EVENTS = {"started", "algorithm", "kernel_time", "failure", "error"}
 
 
 class MiopenLogScanner:
@@ -62,7 +62,9 @@ class MiopenLogScanner:
                 continue
             self._catalog.line = number
             kind, values = event
-            if kind in _RUN_EVENTS:
+            if kind == "command":
+                self._runs.command(values[0], values[1], weight)
+            elif kind in _RUN_EVENTS:
                 getattr(self._runs, kind)(*values)
             elif kind in ("malformed", "foreign_command"):
                 self._pass_over(kind, values[0], weight)
@@ -93,6 +95,7 @@ class MiopenLogScanner:
             for number in catalog.of_command(values[0], "log"):
                 catalog.executions[number] += weight if kind == "execution" else 0
         elif kind == "config":
-            catalog.listings.update(catalog.of_rows(values[0], values[1], "config"))
+            for number in catalog.of_rows(values[0], values[1], "config"):
+                catalog.listings[number] += weight
         elif kind in ("lookup", "stored"):
             catalog.of_key(values[0])

@@ -34,7 +34,7 @@ class DriverRuns:
         self._silent: list[int] = []  # the problems of timed commands that printed nothing
         self._any_output = False
 
-    def command(self, command: DriverCommand, bare: bool) -> None:
+    def command(self, command: DriverCommand, bare: bool, count: int) -> None:
         last = self.run
         again = bool(last.command and not last.started and last.command.shapes == command.shapes)
         if again and bare and not last.bare:
@@ -42,7 +42,7 @@ class DriverRuns:
             return
         numbers = self._catalog.of_command(command, "command")
         for number in numbers:
-            self._catalog.listings[number] += 1
+            self._catalog.listings[number] += count
         if not (again and bare):
             self._close()
         problems = dict(zip(command.shapes, numbers, strict=True))

@@ -13,8 +13,11 @@ from perfkit.formats.text import Block
 Line = tuple[int, str, int]  # its number, its text, and how many lines it stands for
 
 MAX_COMMAND_LINES = 100
-_SIGNS = ("MIOpen", "Kernel Time", "-H", "--in_")
+# A block without these holds nothing of ours. One character is far quicker to search for.
+_SIGNS = {"O": "MIOpen", "K": "Kernel Time", "H": "-H", "_": "--in_"}
 _LOGGED_COMMAND = ": Command ["
+_EXECUTION = r": Command \[LogCmd[^F]"
+_LIST_FORMS = (r"^conv", r"^MIOpenDriver conv", r"^\S*/MIOpenDriver conv")
 _CONTINUED = r"(?:\\| [`^])[ \t]*$"  # as sh, PowerShell and cmd mark it
 _FLAGS_FIRST = r"^[ \t>]*--?[A-Za-z]\w*[ \t]"
 _COMMAND_START = f"{miopen_lines.COMMAND}|{miopen_lines.CONFIG}"
@@ -28,19 +31,15 @@ class LineSelector:
         self._busy = False
 
     def select(self, block: Block, *, last: bool = False) -> Iterator[Line]:
-        was_busy, self._busy = self._busy, any(sign in block.text for sign in _SIGNS)
+        was_busy = self._busy
+        self._busy = any(hint in block.text and sign in block.text for hint, sign in _SIGNS.items())
         if not (self._busy or was_busy or self._held):  # a run's last words may follow its block
             return
         first_line = block.first_line - self._held.count("\n")
         lines = pc.split_pattern(pa.array([self._held + block.text]), "\n").values[:-1]
         self._held, self._next_line = "", first_line + len(lines)
-        wanted = miopen_lines.OF_TIMINGS if self._for_timings else miopen_lines.OF_PROBLEMS
-        indices, weights = self._without_repeats(lines, np.flatnonzero(_match(lines, wanted)))
-        texts = lines.take(indices)
-        following = lines.take(np.minimum(indices + 1, len(lines) - 1))
-        open_ended = _match(texts, _CONTINUED) | _match(following, _FLAGS_FIRST)
-        open_ended |= indices == len(lines) - 1
-        end = 0
+        indices, weights, open_ended = self._worth_reading(lines)
+        texts, end = lines.take(indices), 0
         for index, text, weight, may_continue in zip(
             indices.tolist(), texts.to_pylist(), weights.tolist(), open_ended.tolist(), strict=True
         ):
@@ -60,20 +59,43 @@ class LineSelector:
     def remainder(self) -> Iterator[Line]:
         return self.select(Block(self._next_line, ""), last=True)
 
-    def _without_repeats(self, lines: pa.Array, indices: np.ndarray) -> tuple[np.ndarray, ...]:
-        """A long run logs the same few commands millions of times."""
-        texts = lines.take(indices)
-        weights = np.ones(len(indices), np.int64)
-        logged = _match(texts, r"^[^[]*(?:\[\w+\]: ?)?[^[]*: Command \[LogCmd[^F]")
+    def _worth_reading(self, lines: pa.Array) -> tuple[np.ndarray, ...]:
+        """Their indices, how many lines each stands for, and whether the next may continue it.
+
+        A long run logs the same few commands millions of times, and those are counted in bulk.
+        """
+        wanted = miopen_lines.OF_TIMINGS if self._for_timings else miopen_lines.OF_PROBLEMS
+        indices = np.flatnonzero(_match(lines, wanted))
+        texts, weights = lines.take(indices), np.ones(len(indices), np.int64)
+        logged = _match(texts, _EXECUTION)
         if self._for_timings:  # only the last of a series says anything about what follows
             weights[:-1][logged[:-1] & logged[1:]] = 0
         elif logged.any():
             halves = pc.split_pattern(texts.filter(logged), _LOGGED_COMMAND, max_splits=1)
-            codes = pc.dictionary_encode(pc.list_element(halves, 1)).indices.to_numpy()
-            _, firsts, counts = np.unique(codes, return_index=True, return_counts=True)
-            weights[logged] = 0
-            weights[np.flatnonzero(logged)[firsts]] = counts
-        return indices[weights > 0], weights[weights > 0]
+            weights[logged] = _counts_at_first(pc.list_element(halves, 1))
+        indices, weights = indices[weights > 0], weights[weights > 0]
+        texts, last = lines.take(indices), len(lines) - 1
+        following = lines.take(np.minimum(indices + 1, last))
+        open_ended = _match(texts, _CONTINUED) | _match(following, _FLAGS_FIRST) | (indices == last)
+        if not (self._for_timings or logged.any() or open_ended[:-1].any()) and _is_list(texts):
+            weights[1:-2] = _counts_at_first(texts[1:-2])  # at its ends a line may be an echo
+        return indices[weights > 0], weights[weights > 0], open_ended[weights > 0]
+
+
+def _is_list(texts: pa.Array) -> bool:
+    """Nothing but commands, and of one form, so that none is another's echo."""
+    return len(texts) > 3 and any(
+        _match(texts[:1], form)[0] and _match(texts, form).all() for form in _LIST_FORMS
+    )
+
+
+def _counts_at_first(texts: pa.Array) -> np.ndarray:
+    """How often each text occurs, where it first does; 0 at its repeats."""
+    codes = pc.dictionary_encode(texts).indices.to_numpy()
+    _, firsts, counts = np.unique(codes, return_index=True, return_counts=True)
+    weights = np.zeros(len(texts), np.int64)
+    weights[firsts] = counts
+    return weights
 
 
 def _rejoined(lines: pa.Array, start: int) -> tuple[str, int]:

@@ -119,7 +119,8 @@ class _Options:
 def _obstacles(shapes: list[dict[str, Any]]) -> dict[str, str]:
     """Mixed layouts are run only where MIOpen itself was given them."""
     reasons = {
-        shape["problem"]: obstacle(shape, mixed_allowed=_is_from_miopen(shape)) for shape in shapes
+        shape["problem"]: obstacle(shape, any_driver_layout=_is_from_miopen(shape))
+        for shape in shapes
     }
     if all(reasons.values()):
         why = "; ".join(list(dict.fromkeys(map(str, reasons.values())))[:4]) or "there are none"

@@ -88,7 +88,7 @@ def _with_upstream(examples: Summary, upstream: pd.DataFrame) -> Summary:
     before, after = upstream.iloc[0], upstream.iloc[1]
     answer = [
         f"rocMLIR's nightly job gave MIOpenDriver layout names that it refuses: all "
-        f"{before['failed']} configs of one chunk failed, each became NaN, and the job stayed green.",
+        f"{before['failed']} configs of a chunk failed, each became NaN, and it stayed green.",
         f"With the layouts translated, {after['run']} of them run and {after['skipped']} are "
         "skipped with a reason (published).",
         f"On the made-up configs below: {examples.answer[0][0].lower()}{examples.answer[0][1:]}",
