@@ -13,6 +13,6 @@ GenerationOption = Annotated[
     str | None,
     typer.Option(
         metavar="untiled|tiled",
-        help="MIOpen's naive kernel: untiled up to 3.5.1, which the shipped fit describes.",
+        help="MIOpen's naive kernel. The shipped fit is of the older, untiled one.",
     ),
 ]

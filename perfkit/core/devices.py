@@ -18,7 +18,8 @@ class Device:
     """A GPU. `compute_units` is the hardware's count, as rocminfo prints it.
 
     `gate_compute_units` is the count that upstream put in its MAC limit, which for gfx1151 is
-    double the hardware's. `assumed` says what was guessed to get from a name to this part.
+    double the hardware's. `assumed` says what was guessed to get from a name to this part, and
+    `reports_zero` that the driver gave 0 for a figure, as it can in a virtual machine.
     """
 
     name: str
@@ -28,6 +29,7 @@ class Device:
     wavefront: int
     clock_mhz: float
     assumed: str = ""
+    reports_zero: bool = False
 
     def __post_init__(self) -> None:
         for field in ("compute_units", "gate_compute_units", "wavefront", "clock_mhz"):
@@ -81,30 +83,37 @@ def _product(name: str) -> str:
     return _BRAND_WORDS.sub("", name.lower().replace("_", " "))
 
 
+def arch_distance(first: str, second: str) -> int:
+    """Architectures are numbered in hex, by generation; `x` stands for an unknown digit."""
+    digits = (re.fullmatch(r"gfx([0-9a-fx]{3,4})", arch) for arch in (first, second))
+    one, other = (int(found[1].replace("x", "0"), 16) if found else 0 for found in digits)
+    return abs(one - other)
+
+
 def _by_arch(arch: str, decimal_count: str | None, hex_count: str | None) -> Device | None:
     parts = [part for part in known_devices() if part.arch == arch]
-    if not parts:
-        return None
-    if hex_count:
-        units = int(hex_count, 16)
-    elif decimal_count:  # on RDNA this is HIP's count of work-group processors, two units each
-        units = int(decimal_count) * (2 if parts[0].family == "RDNA" else 1)
-    else:
-        return _first_of(parts)
+    if not (decimal_count or hex_count):
+        return _first_of(parts) if parts else None
+    nearest = min(known_devices(), key=lambda part: arch_distance(part.arch, arch))
+    # On RDNA the decimal form is HIP's count of work-group processors, of two units each.
+    units_each = 2 if nearest.family == "RDNA" else 1
+    units = int(decimal_count) * units_each if decimal_count else int(hex_count or "0", 16)
     if alike := [part for part in parts if part.compute_units == units]:
         return _first_of(alike)
-    return replace(
-        parts[0],
-        name=f"{arch} with {units} units",
-        compute_units=units,
-        gate_compute_units=units,
-        assumed=f"assumed {parts[0].name}'s {parts[0].clock_mhz} MHz for {arch} with {units} units",
+    name = f"{arch} with {units} units"
+    note = f"assumed {nearest.name}'s {nearest.clock_mhz} MHz for {name}"
+    return (
+        Device(name, arch, units, units, nearest.wavefront, nearest.clock_mhz, note)
+        if units
+        else None
     )
 
 
 def _first_of(parts: list[Device]) -> Device:
-    first, *others = parts
+    first = parts[0]
+    others = [part.name for part in parts if replace(part, name=first.name) != first]
     if not others:
         return first
-    names = " or ".join(part.name for part in others)
-    return replace(first, assumed=f"assumed {first.name} for {first.arch}, not {names}")
+    return replace(
+        first, assumed=f"assumed {first.name} for {first.arch}, not {' or '.join(others)}"
+    )

@@ -26,8 +26,7 @@ def resolve_device(device: DeviceLike) -> Device:
     if isinstance(device, Device):
         return device
     if isinstance(device, str):
-        found = find_device(device) if not _is_input(device) else read_rocminfo(device)
-        found = found or named_device(device)
+        found = read_rocminfo(device) if _is_input(device) else named_device(device)
     elif isinstance(device, os.PathLike) or hasattr(device, "read"):
         found = read_rocminfo(device)
     else:
@@ -65,27 +64,37 @@ def _agents(text: str) -> Iterator[_Agent]:
     for number, line in enumerate(text.split("\n"), 1):
         field, _, value = (part.strip() for part in line.lstrip("> \t").partition(":"))
         field = " ".join(field.lower().split())
-        if field.startswith("agent ") or (field in agent and field != "name"):
+        if value.startswith("amdgcn"):  # the name of the agent's instruction set
+            continue
+        if field.startswith("agent ") or field in agent:
             yield agent
             agent = {}
-        if field in _FIELDS:  # the ISA section repeats Name; the agent's own comes first
-            agent.setdefault(field, (number, value))
+        if field in _FIELDS:
+            agent[field] = (number, value)
     yield agent
 
 
 def _is_gpu(agent: _Agent) -> bool:
     if "device type" in agent:
         return agent["device type"][1].upper() == "GPU"
-    return _ARCH.search(agent.get("name", (0, ""))[1]) is not None
+    name = agent.get("name")
+    return _ARCH.search(name[1].lower()) is not None if name else _WAVEFRONT in agent
 
 
 def _device(agent: _Agent, source: str) -> Device:
     units, wavefront, clock = (
-        _number(agent, field, source) for field in (_UNITS, _WAVEFRONT, _CLOCK)
+        _number(agent, name, source) for name in (_UNITS, _WAVEFRONT, _CLOCK)
     )
     clock_mhz = clock / 1000 if clock >= _KILOHERTZ_FROM else clock
     product = agent.get("marketing name", (0, ""))[1]
-    if named := _ARCH.search(agent.get("name", (0, ""))[1].lower()):
+    named = _ARCH.search(agent.get("name", (0, ""))[1].lower())
+    if not (units and wavefront and clock):
+        known = find_device(named[0]) if named else None
+        if known is None:
+            raise InputError("this GPU reports 0 for its units, wavefront or clock", source)
+        note = f"{source} reports a 0, for which upstream's limit is fixed; assumed {known.label}"
+        return replace(known, assumed=note, reports_zero=True)
+    if named:
         return Device(product or named[0], named[0], units, units, wavefront, clock_mhz)
     # A paste often starts below the Name line.
     for part in known_devices():
@@ -103,6 +112,6 @@ def _number(agent: _Agent, field: str, source: str) -> int:
         raise InputError(f"this GPU has no `{field}` line; is the file cut?", source, first_line)
     line, value = agent[field]
     number = _NUMBER.fullmatch(value)
-    if number is None or int(number[1]) == 0:
-        raise InputError(f"`{field}` is {value[:40]!r}, not a positive whole number", source, line)
+    if number is None:
+        raise InputError(f"`{field}` is {value[:40]!r}, not a whole number", source, line)
     return int(number[1])

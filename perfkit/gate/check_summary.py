@@ -7,13 +7,13 @@ from perfkit.core.summary import Summary
 from perfkit.core.wording import counted, duration
 from perfkit.gate.fit_summary import kernel_name
 from perfkit.gate.launch_model import PERFKIT, LaunchModel
-from perfkit.gate.safe_sizes import MAX_BATCH, MAX_HEIGHT, SafeSizes
+from perfkit.gate.safe_sizes import MAX_BATCH, MAX_SIDE, SafeSizes
 
 WHEN_NAIVE_RUNS = (
-    "A verdict is about the naive launch, should it happen. MIOpen 3.5.1 and earlier launch it in "
-    "every Find that misses the find-db. Builds from June 2026 (rocm-libraries pull request 7949) "
-    "launch it only where it is the sole solver; those from July 2026 (9513) launch it again, once, "
-    "under a timeout that does not stop the kernel. `ok` promises nothing about other solvers."
+    "A verdict is about the naive launch, should it happen. MIOpen builds from before June 2026 "
+    "launch it in every Find that misses the find-db. After rocm-libraries pull request 7949 they "
+    "launch it only where it is the sole solver; after 9513 (July 2026) they launch it again, "
+    "once, under a timeout that does not stop it. `ok` promises nothing about other solvers."
 )
 
 
@@ -69,10 +69,10 @@ def _sizes(safe: SafeSizes, budget_ms: float) -> str:
     if safe.batch:
         ways.append(f"a batch of up to {safe.batch:,}{' or more' * (safe.batch == MAX_BATCH)}")
     if safe.image:
-        what = "an input" if safe.of_input else "the largest layer's image or tile at"
-        size = f"{safe.image[0]}x{safe.image[1]}{' or more' * (max(safe.image) >= MAX_HEIGHT)}"
-        now = f"{safe.image_now[0]}x{safe.image_now[1]}"
-        ways.append(f"{what} {'of up to' if safe.of_input else 'up to'} {size} (now {now})")
+        size = f"{safe.image[0]}x{safe.image[1]}{' or more' * (max(safe.image) >= MAX_SIDE)}"
+        what = "an input" if safe.of_input else "an image or tile"
+        where = "" if safe.of_input else " at the largest layer"
+        ways.append(f"{what} of up to {size}{where} (now {safe.image_now[0]}x{safe.image_now[1]})")
     if not ways:
         return f"No batch or image size alone brings every upper bound under {budget_ms:,g} ms."
     neither = "" if safe.batch else " Even a batch of 1 is over it."
@@ -97,7 +97,7 @@ def _model_caveat(table: pd.DataFrame, model: LaunchModel) -> str:
     if model.kernel == PERFKIT:
         text += " That is not MIOpen's."
     elif model.generation == "untiled":
-        text += " MIOpen added spatial tiling after 3.5.1; for that, pass --generation tiled."
+        text += " If your MIOpen has the newer, tiled one, pass --generation tiled."
     thin = int((~table["evidence"].str.startswith("fitted")).sum())
     if thin:
         text += (
@@ -112,9 +112,9 @@ def _limit_caveat(table: pd.DataFrame, model: LaunchModel) -> list[str]:
     hazard, over = table["verdict"] == "hazard", table["over_limit"]
     device = model.device
     text = (
-        f"Upstream's MAC limit of {table['limit_gmac'].iloc[0]:,.2f} GMAC is in no release. It would "
-        f"stop {int(over.sum()):,} of these, and let {counted(int((hazard & ~over).sum()), 'hazard')} "
-        "through."
+        f"Upstream's MAC limit of {table['limit_gmac'].iloc[0]:,.2f} GMAC is in no release. "
+        f"It would stop {int(over.sum()):,} of these, and let "
+        f"{counted(int((hazard & ~over).sum()), 'hazard')} through."
     )
     if device.gate_compute_units != device.compute_units:
         text += (

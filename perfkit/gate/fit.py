@@ -28,7 +28,7 @@ def fit_launch(
 
     The fit starts from the shipped model, so a handful of timings adjusts it and thousands replace
     it. Repeats count once, by their median. `device` names the part where the timings do not.
-    `generation` says which of MIOpen's kernels was timed: `untiled` (3.5.1 and before) or `tiled`.
+    `generation` says which of MIOpen's kernels was timed: `untiled` or the newer `tiled`.
     perfkit's own kernel is always untiled, and is never pooled with MIOpen's.
     """
     require_generation(generation)

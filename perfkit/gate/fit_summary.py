@@ -31,11 +31,11 @@ def launch_fit_table(calibration: Calibration) -> pd.DataFrame:
     pairs = zip(models, scores.iloc[::2].itertuples(), scores.iloc[1::2].itertuples(), strict=True)
     answer, caveats = [], []
     for model, ours, mac in pairs:
+        launches = counted(ours.points, "held-out launch", "held-out launches")
         answer.append(
-            f"{kernel_name(model)} on {model.device.label}: on {counted(ours.points, 'held-out launch', 'held-out launches')} "
-            f"the occupancy model is off by {ours.median_error:.2f}× at the median and "
-            f"{ours.p90_error:.2f}× at p90; MACs alone by {significant(mac.median_error)}× and "
-            f"{significant(mac.p90_error)}×."
+            f"{kernel_name(model)} on {model.device.label}: on {launches} the occupancy model is "
+            f"off by {ours.median_error:.2f}× at the median and {ours.p90_error:.2f}× at p90; MACs "
+            f"alone by {significant(mac.median_error)}× and {significant(mac.p90_error)}×."
         )
         caveats += _caveats(model)
     caveats.append(

@@ -28,7 +28,7 @@ def require_generation(generation: str) -> str:
 
 
 def untiled_geometry(shapes: pd.DataFrame) -> pd.DataFrame:
-    """`blocks`, `threads`, `items` and `steps` of each convolution, up to MIOpen 3.5.1."""
+    """`blocks`, `threads`, `items` and `steps` of each convolution, before tiling."""
     forward, weights = (shapes["direction"] == word for word in ("fwd", "wrw"))
 
     def result(name: str) -> np.ndarray:

@@ -1,7 +1,7 @@
 """One device's fitted occupancy model, and its form inside a calibration."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -19,6 +19,7 @@ MIOPEN, PERFKIT = "MIOpen", "perfkit"
 FAMILIES = ("CDNA", "RDNA", "other")
 FEW_TIMINGS = 30
 _MAX_COEFFICIENT = 1e12
+_DEVICE_FIELDS = ("name", "arch", "compute_units", "gate_compute_units", "wavefront", "clock_mhz")
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +49,7 @@ class LaunchModel:
 
     def to_dict(self) -> dict[str, Any]:
         return {
-            "device": {k: v for k, v in asdict(self.device).items() if k != "assumed"},
+            "device": {name: getattr(self.device, name) for name in _DEVICE_FIELDS},
             "kernel": self.kernel,
             "generation": self.generation,
             "donor": self.donor,
@@ -77,7 +78,10 @@ def by_case(factors: np.ndarray) -> dict[str, float]:
 
 
 def stored_models(calibration: Calibration) -> tuple[list[LaunchModel], dict[str, np.ndarray]]:
-    """A calibration's models, and for each family the bounds of a transferred model."""
+    """A calibration's models, and the bounds of a transferred model in each family.
+
+    Those of `other`, the widest, also serve for another kernel or generation.
+    """
     if not isinstance(calibration, Calibration):
         raise PerfkitError("a calibration comes from `load_calibration` or `fit_launch`")
     parameters = require_kind(calibration, "launch").parameters
@@ -94,7 +98,7 @@ def stored_models(calibration: Calibration) -> tuple[list[LaunchModel], dict[str
 
 
 def _model(stored: Mapping[str, Any]) -> LaunchModel:
-    device = Device(**stored["device"])
+    device = Device(*(stored["device"][name] for name in _DEVICE_FIELDS))
     words = (device.name, device.arch, stored["donor"])
     known = stored["kernel"] in (MIOPEN, PERFKIT) and stored["generation"] in GENERATIONS
     if not known or not all(isinstance(word, str) for word in words):

@@ -11,6 +11,7 @@ from perfkit.core.errors import PerfkitError
 
 RATE = 3  # MACs in 1,000 lane-cycles
 MAX_BUDGET_MS = 60_000  # upstream caps its setting here
+FALLBACK_LIMIT_MACS = 16e9
 BUDGET_MS = 1_000
 WATCHDOG_MS = 2_000
 
@@ -31,6 +32,8 @@ def lane_cycles_per_ms(device: Device) -> int:
 
 
 def limit_macs(device: Device, budget_ms: float = BUDGET_MS) -> float:
+    if device.reports_zero:
+        return FALLBACK_LIMIT_MACS
     return lane_cycles_per_ms(device) * RATE // 1000 * min(budget_ms, MAX_BUDGET_MS)
 
 
@@ -51,7 +54,7 @@ def over_limit(shapes: pd.DataFrame, device: Device, budget_ms: float = BUDGET_M
 
 def limit_ms(shapes: pd.DataFrame, device: Device) -> pd.Series:
     """The time that upstream's rate predicts: a launch is over the limit of any smaller budget."""
-    return coded_macs(shapes) / limit_macs(device, 1)
+    return coded_macs(shapes) / limit_macs(device) * BUDGET_MS
 
 
 def implied_rate(macs: Any, ms: Any, device: Device) -> Any:

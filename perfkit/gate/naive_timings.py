@@ -2,8 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pandas as pd
 
@@ -26,6 +25,12 @@ class NaiveTimings(NamedTuple):
     device: Device
     kernel: str
     table: pd.DataFrame
+
+
+def timings_device(name: str) -> Device | None:
+    """The part in a timing's `device`, which may have other words around its architecture."""
+    arch = re.search(r"gfx\w+", name.lower())
+    return find_device(name) or (find_device(arch[0]) if arch else None)
 
 
 def solver_matches(timings: pd.DataFrame, pattern: str) -> pd.Series:
@@ -82,25 +87,29 @@ def naive_timings(timings: pd.DataFrame, device: Device | None = None) -> list[N
 
 
 def _by_device(rows: pd.DataFrame, given: Device | None) -> Iterator[tuple[Device, pd.DataFrame]]:
-    columns = ["device", *_FIGURES] if set(_FIGURES) <= set(rows) else ["device"]
-    for (name, *figures), own in rows.groupby(columns, dropna=False, sort=False):
-        recorded = figures if figures and not any(map(pd.isna, figures)) else None
-        yield _device(str(name), recorded, given), own
+    columns = [name for name in ("device", "arch", *_FIGURES) if name in rows]
+    for values, own in rows.groupby(columns, dropna=False, sort=False):
+        facts = {name: v for name, v in zip(columns, values, strict=True) if not pd.isna(v)}
+        name = str(facts["device"])
+        if set(_FIGURES) <= set(facts):
+            yield _recorded_device(name, facts), own
+        else:
+            yield _named_device(name, given), own
 
 
-def _device(name: str, figures: list | None, given: Device | None) -> Device:
-    arch = re.search(r"gfx\w+", name.lower())
-    part = find_device(arch[0] if arch else name)
-    if figures:
-        units, wavefront, clock_mhz = (float(pd.to_numeric(f, errors="coerce")) for f in figures)
-        label = part.arch if part else arch[0] if arch else name
-        measured = Device(name, label, units, units, wavefront, clock_mhz)  # type: ignore[arg-type]
-        return replace(
-            measured,
-            compute_units=int(units),
-            gate_compute_units=int(units),
-            wavefront=int(wavefront),
-        )
+def _recorded_device(name: str, facts: dict[str, Any]) -> Device:
+    """A run record's own figures outrank those of any known part."""
+    try:
+        units, wavefront, clock_mhz = (int(float(facts[figure])) for figure in _FIGURES)
+    except (ValueError, OverflowError):
+        raise PerfkitError(f"the {', '.join(_FIGURES)} of {name} must be numbers") from None
+    part = timings_device(name)
+    arch = str(facts.get("arch", part.arch if part else name)).partition(":")[0]
+    return Device(name, arch, units, units, wavefront, clock_mhz)
+
+
+def _named_device(name: str, given: Device | None) -> Device:
+    part = timings_device(name)
     if given and (part is None or part.arch == given.arch):
         return given
     if part is None:

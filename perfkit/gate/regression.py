@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from perfkit.core.errors import PerfkitError
 from perfkit.core.schemas import SHAPE_NUMBERS
 from perfkit.gate import mac_limit, occupancy
 from perfkit.gate.launch_model import FEW_TIMINGS, LaunchModel
@@ -19,10 +20,13 @@ BOUND_QUANTILE = 0.995
 MAX_BOUND = 10.0
 MIN_BOUND = 1.25  # the same launch, run twice, can differ by a fifth
 
+_RARE_SHARE = 0.01  # disturbed runs are set aside while they are rarer than this
 _FITTED_FROM_MS = 3.0
 _MAX_FITTED_ROWS = 4_000  # a kernel; more would change no digit that matters
 _NOISE = 0.1  # in log time; the loss turns from squared to absolute here
 _PRIOR_PULL = 0.3
+_MAX_SHIFT = 1e5
+_MAX_LOG_CHANGE = 10
 
 
 def fit_model(
@@ -50,7 +54,7 @@ def fit_model(
         mac_ms[held_out] *= _median_ratio(ms[scored & ~held_out], limit_ms[scored & ~held_out])
 
     # The further the timings are from the prior, the less its bounds say of the untimed cases.
-    shift = _median_ratio(ms[fitted], occupancy.predicted_ms(work.take(fitted), prior.cycles))
+    shift = _shift(work.take(fitted), ms[fitted], prior.cycles)
     inherited = widened(prior.bounds, shift)
     model = replace(
         prior,
@@ -76,7 +80,7 @@ def shape_folds(shapes: pd.DataFrame, folds: int) -> np.ndarray:
 
 def fit_cycles(work: Work, ms: np.ndarray, prior_cycles: np.ndarray) -> np.ndarray:
     """Scale the whole prior to the timings, then let each kernel's own timings pull it further."""
-    cycles = prior_cycles * _median_ratio(ms, occupancy.predicted_ms(work, prior_cycles))
+    cycles = prior_cycles * _shift(work, ms, prior_cycles)
     for kernel in range(len(KERNELS)):
         rows = np.flatnonzero(work.case // 2 == kernel)
         if len(rows):
@@ -90,6 +94,8 @@ def fit_bounds(case: np.ndarray, ratio: np.ndarray, inherited: np.ndarray) -> np
     bounds = inherited.copy()
     for number in np.unique(case):
         own = ratio[case == number]
+        if np.mean(own > MAX_BOUND) < _RARE_SHARE:
+            own = own[own <= MAX_BOUND]
         seen = np.clip(np.quantile(own, BOUND_QUANTILE, method="higher"), MIN_BOUND, MAX_BOUND)
         trust = len(own) / (len(own) + FEW_TIMINGS)
         bounds[number] = max(seen, seen**trust * inherited[number] ** (1 - trust))
@@ -99,6 +105,16 @@ def fit_bounds(case: np.ndarray, ratio: np.ndarray, inherited: np.ndarray) -> np
 def widened(bounds: np.ndarray, factor: float) -> np.ndarray:
     """Add an independent error: in log time, the two combine as a root sum of squares."""
     return np.exp(np.hypot(np.log(bounds), np.log(factor)))
+
+
+def _shift(work: Work, ms: np.ndarray, cycles: np.ndarray) -> float:
+    shift = _median_ratio(ms, occupancy.predicted_ms(work, cycles))
+    if not 1 / _MAX_SHIFT < shift < _MAX_SHIFT:
+        raise PerfkitError(
+            f"these times are {shift:.2g} times what a naive launch should take; are they in ms, "
+            "and of this device?"
+        )
+    return shift
 
 
 def _median_ratio(ms: np.ndarray, predicted_ms: np.ndarray) -> float:
@@ -124,6 +140,12 @@ def _fit_kernel(term_ms: np.ndarray, ms: np.ndarray, start: np.ndarray) -> np.nd
         return np.vstack([slopes, _PRIOR_PULL * np.eye(len(start))])
 
     fit = least_squares(
-        residuals, np.zeros(len(start)), jacobian, loss="soft_l1", f_scale=_NOISE, ftol=1e-5
+        residuals,
+        np.zeros(len(start)),
+        jacobian,
+        loss="soft_l1",
+        f_scale=_NOISE,
+        ftol=1e-5,
+        bounds=(-_MAX_LOG_CHANGE, _MAX_LOG_CHANGE),
     )
     return start * np.exp(fit.x)

@@ -10,7 +10,7 @@ from perfkit.core.schemas import PROBLEMS
 from perfkit.gate.launch_model import LaunchModel
 
 MAX_BATCH = 4096
-MAX_HEIGHT = 16_384
+MAX_SIDE = 16_384
 _RESIZED_ROWS = 2_000  # a smaller image shortens all launches alike, so the worst ones decide
 
 
@@ -32,19 +32,21 @@ def safe_sizes(
     shapes = worst_first[list(PROBLEMS)]
     largest = shapes.loc[(shapes["height"] * shapes["width"]).idxmax()]
     height, width = (int(size) for size in input_size or largest[["height", "width"]])
-    step = 8 if height >= 64 else 1
+    side = max(height, width)
+    step = 8 if side >= 64 else 1
 
     def fits(resized: pd.DataFrame) -> bool:
         return model.predict(resized)["upper_ms"].max() <= budget_ms
 
-    def fits_height(steps: int) -> bool:
-        scale = steps * step / height
+    def fits_side(steps: int) -> bool:
+        scale = steps * step / side
         return fits(with_image_scale(shapes.head(_RESIZED_ROWS), scale, scale))
 
     batch = _largest(lambda size: fits(shapes.assign(batch=size)), MAX_BATCH)
-    # A long thin image, scaled up, must stay within the sizes that a shape can have.
-    steps = _largest(fits_height, max(MAX_HEIGHT * height // max(height, width), height) // step)
-    image = None if steps is None else (steps * step, max(1, steps * step * width // height))
+    growth = max(1, MAX_SIDE / shapes[["height", "width"]].to_numpy().max())
+    steps, image = _largest(fits_side, int(side * growth) // step), None
+    if steps:
+        image = (max(1, steps * step * height // side), max(1, steps * step * width // side))
     return SafeSizes(batch, image, (height, width), bool(input_size))
 
 

@@ -1,12 +1,11 @@
 """Choose the model for a device, borrowing the nearest part's where it has none of its own."""
 
-import re
 from dataclasses import replace
 
 import numpy as np
 
 from perfkit.core.calibration import Calibration
-from perfkit.core.devices import Device
+from perfkit.core.devices import Device, arch_distance
 from perfkit.core.errors import PerfkitError, warn
 from perfkit.formats.calibration_file import shipped_calibration
 from perfkit.formats.rocminfo import DeviceLike, resolve_device
@@ -31,9 +30,11 @@ def model_for(
     kin = [m for m in models if m.kernel == MIOPEN and m.device.family == part.family]
     if own or kin:
         donor = min(own or kin, key=lambda model: _distance(model, part, generation))
-        if own and generation in (None, donor.generation):
+        if generation and generation != donor.generation:
+            return borrowed(donor, part, generation, transfer_bounds["other"])
+        if own:
             return replace(donor, device=part)
-        return borrowed(donor, part, generation or donor.generation, transfer_bounds[part.family])
+        return borrowed(donor, part, donor.generation, transfer_bounds[part.family])
     if calibration is None:
         raise PerfkitError(f"{part.name} is not an AMD GPU; give a calibration fitted on it")
     fitted = ", ".join(f"{model.kernel}'s kernel on {model.device.label}" for model in models)
@@ -70,10 +71,5 @@ def _distance(model: LaunchModel, device: Device, generation: str | None) -> tup
     return (
         model.kernel != MIOPEN,
         generation not in (None, model.generation),
-        abs(_arch_number(model.device.arch) - _arch_number(device.arch)),
+        arch_distance(model.device.arch, device.arch),
     )
-
-
-def _arch_number(arch: str) -> int:
-    digits = re.fullmatch(r"gfx([0-9a-fx]{3,4})", arch)
-    return int(digits[1].replace("x", "0"), 16) if digits else 0

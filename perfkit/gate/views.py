@@ -3,6 +3,8 @@
 import pandas as pd
 
 from perfkit.core.problem_keys import problem_label
+from perfkit.core.problems import complete_problems
+from perfkit.formats.find_db_keys import parse_key
 
 
 def check_view(table: pd.DataFrame) -> pd.DataFrame:
@@ -26,11 +28,34 @@ def scores_view(scores: pd.DataFrame) -> pd.DataFrame:
             "points": scores["points"],
             "median error ×": scores["median_error"],
             "p90 error ×": scores["p90_error"],
-            "missed over 2 s": _out_of(scores["misses"], scores["over_watchdog"]),
+            "missed over 2 s": out_of(scores["misses"], scores["over_watchdog"]),
             "false alarms": scores["false_alarms"],
         }
     )
 
 
-def _out_of(part: pd.Series, whole: pd.Series) -> list[str]:
+def policies_view(table: pd.DataFrame) -> pd.DataFrame:
+    return pd.DataFrame(
+        {
+            "policy": table["policy"],
+            "Find s": table["find_s"],
+            "hazards": table["hazards"],
+            "changed picks": table["changed_picks"],
+            "worst slowdown ×": table["worst_slowdown"],
+            "no solver": table["no_solver"],
+        }
+    )
+
+
+def entries_view(table: pd.DataFrame) -> pd.DataFrame:
+    """For `costliest_entries` and `naive_only`."""
+    shapes = complete_problems(map(parse_key, table["problem"])) if len(table) else table
+    labels = [problem_label(row) for row in shapes.to_dict("records")]
+    headers = {"solver": "solver", "ms": "measured ms", "share_pct": "% of Find"}
+    shown = table[[name for name in headers if name in table]].rename(columns=headers)
+    shown.insert(0, "convolution", labels)
+    return shown
+
+
+def out_of(part: pd.Series, whole: pd.Series) -> list[str]:
     return [f"{some:,} of {every:,}" for some, every in zip(part, whole, strict=True)]

@@ -1,0 +1,77 @@
+"""`perfkit policies`."""
+
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+from perfkit.cli.gate_options import (
+    BudgetOption,
+    GenerationOption,
+    OptionalDeviceOption,
+    WatchdogOption,
+)
+from perfkit.cli.options import CalibrationOption, File, Format, FormatOption
+
+_LISTED_ROWS = 5
+
+
+class Listing(StrEnum):
+    costliest = "costliest"
+    naive_only = "naive-only"
+
+
+def command(
+    file: File,
+    device: OptionalDeviceOption = None,
+    budget_ms: BudgetOption = 1000,
+    watchdog_ms: WatchdogOption = 2000,
+    launches: Annotated[int, typer.Option(min=1, help="Find's launches of each solver.")] = 8,
+    size_cap_elements: Annotated[
+        int, typer.Option(min=1, help="MIOPEN_CONV_DIRECT_MAX_SIZE, for the size-cap policy.")
+    ] = 2**24,
+    listing: Annotated[
+        Listing | None, typer.Option("--list", help="Print these entries, not the policies.")
+    ] = None,
+    generation: GenerationOption = None,
+    calibration: CalibrationOption = None,
+    output_format: FormatOption = Format.table,
+) -> None:
+    """Replay Find over a find-db under each policy for its slow solvers."""
+    from perfkit.cli.output import emit
+    from perfkit.formats.calibration_file import load_calibration
+    from perfkit.formats.readers import read_timings
+    from perfkit.gate import views
+    from perfkit.gate.find_entries import costliest_entries, find_entries, naive_only
+    from perfkit.gate.policies import simulate_policies
+
+    timings = read_timings(file)
+    found = find_entries(timings)
+    costliest, alone = costliest_entries(found, launches), naive_only(found)
+    if listing:
+        emit(
+            costliest if listing is Listing.costliest else alone,
+            output_format,
+            brief=views.entries_view,
+        )
+        return
+    table = simulate_policies(
+        timings,
+        device=device,
+        budget_ms=budget_ms,
+        watchdog_ms=watchdog_ms,
+        calibration=None if calibration is None else load_calibration(calibration),
+        generation=generation,
+        launches=launches,
+        size_cap_elements=size_cap_elements,
+    )
+    lists = {
+        "The entries that cost the most Find time": costliest,
+        "Naive is the only solver": alone,
+    }
+    extras = {
+        title: views.entries_view(rows.head(_LISTED_ROWS))
+        for title, rows in lists.items()
+        if len(rows)
+    }
+    emit(table, output_format, brief=views.policies_view, extras=extras)

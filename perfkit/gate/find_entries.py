@@ -1,0 +1,81 @@
+"""A find-db as Find saw it: for each problem, the solvers that applied and their times."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from perfkit.core.errors import PerfkitError
+from perfkit.core.schemas import UNKNOWN_DEVICE, timings_table
+from perfkit.gate.launch_model import MIOPEN
+from perfkit.gate.naive_timings import NAIVE_SOLVERS, solver_matches, timed_shapes, usable_timings
+
+FIND_LAUNCHES = 8  # of each solver; before September 2024 MIOpen made 6
+
+
+@dataclass(frozen=True, eq=False)
+class FindEntries:
+    """`entries` has `solver`, `ms`, `naive`, and `owner`: its problem's row in `shapes`."""
+
+    shapes: pd.DataFrame
+    entries: pd.DataFrame
+    device: str = UNKNOWN_DEVICE
+
+    def column(self, name: str) -> np.ndarray:
+        return self.entries[name].to_numpy()
+
+    def for_entries(self, of_problems: "pd.Series | np.ndarray") -> np.ndarray:
+        return np.asarray(of_problems)[self.column("owner")]
+
+    def least(self, of_entries: np.ndarray, among: np.ndarray | bool = True) -> np.ndarray:
+        """Each problem's smallest value among these entries; infinity where it has none."""
+        least = np.full(len(self.shapes), np.inf)
+        np.minimum.at(least, self.column("owner"), np.where(among, of_entries, np.inf))
+        return least
+
+    def beside_any(self, among: np.ndarray) -> np.ndarray:
+        """For each entry, whether its problem has one of these."""
+        return self.for_entries(np.isfinite(self.least(self.column("ms"), among)))
+
+
+def find_entries(timings: pd.DataFrame) -> FindEntries:
+    """Repeats count once, by their median."""
+    usable = usable_timings(timings_table(timings))
+    if usable.empty:
+        raise PerfkitError("there is no usable timing to replay")
+    devices = usable["device"].astype(str).unique()
+    if len(devices) > 1:
+        raise PerfkitError(f"replay one device at a time; these are of {', '.join(devices[:6])}")
+    shapes = timed_shapes(usable.drop_duplicates("problem"))
+    owner = pd.Index(usable.loc[shapes.index, "problem"]).get_indexer(usable["problem"])
+    timed = pd.DataFrame(
+        {"owner": owner, "solver": usable["solver"].astype(str), "ms": usable["ms"]}
+    )
+    entries = timed[owner >= 0].groupby(["owner", "solver"], sort=False, as_index=False).median()
+    entries["naive"] = solver_matches(entries, NAIVE_SOLVERS[MIOPEN])
+    return FindEntries(shapes.reset_index(drop=True), entries, devices[0])
+
+
+def costliest_entries(found: FindEntries, launches: int = FIND_LAUNCHES) -> pd.DataFrame:
+    """Every entry, by the Find time that it cost, with the best time of its problem beside it."""
+    ms = found.column("ms")
+    table = pd.DataFrame(
+        {
+            "problem": found.shapes["problem"].take(found.column("owner")).reset_index(drop=True),
+            "solver": found.entries["solver"],
+            "ms": ms,
+            "best_ms": found.for_entries(found.least(ms)),
+            "find_s": ms * launches / 1000,
+            "share_pct": 100 * ms / ms.sum(),
+        }
+    )
+    table = table.sort_values("ms", ascending=False, kind="stable", ignore_index=True)
+    return table.assign(device=found.device, basis="measured")
+
+
+def naive_only(found: FindEntries) -> pd.DataFrame:
+    """The problems that would have no solver with naive turned off, longest first."""
+    alone = found.entries[~found.beside_any(~found.column("naive"))]
+    table = found.shapes[["problem"]].take(alone["owner"]).assign(ms=alone["ms"].to_numpy())
+    table = table.sort_values("ms", ascending=False, kind="stable", ignore_index=True)
+    return table.assign(device=found.device, basis="measured")

@@ -1,0 +1,122 @@
+"""The launch-gate notebook's answer, and its recommendation on each question left open."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+
+from perfkit.core.shipped import shipped_table
+from perfkit.core.wording import counted, duration, significant
+from perfkit.gate import published
+from perfkit.gate.mac_limit import RATE
+from perfkit.gate.rates import safe_limit_gmac
+from perfkit.studies.launch_evidence import Evidence
+
+REMEDIES = {
+    "gemm-2d-only": "applying the rules to 2D only",
+    "gemm-unless-only-naive": "never deferring when only naive would remain",
+    "gemm-refit": "refitting the thresholds",
+}
+_CAVEATS = (
+    "The timings are AMD's and its users', of MIOpen's untiled kernel; perfkit itself has run "
+    "nothing on AMD hardware for this page. Refit with `perfkit fit launch` on a newer MIOpen.",
+    "Find-dbs hold a few launches 10 to 100 times slower than their neighbours, most of all on "
+    "gfx1030. No model of the shape foresees them, and they are most of the misses.",
+)
+
+
+def limit_answer(evidence: Sequence[Evidence]) -> list[str]:
+    """Whether the MAC limit holds on these devices, and whether the occupancy model does better."""
+    errors = {each.name: each.errors().set_index("gate") for each in evidence}
+    timed = [each for each in evidence if each.basis != "published"]
+    sentences = []
+    if timed:
+        mac, ours = (
+            pd.DataFrame([errors[each.name].loc[gate] for each in timed], [e.name for e in timed])
+            for gate in ("MAC limit", "occupancy")
+        )
+        passed = ", ".join(
+            f"{row.watchdog_misses:,} of {row.over_watchdog:,} on {row.Index}"
+            for row in mac.itertuples()
+        )
+        verdict = "does not hold" if mac["watchdog_misses"].any() else "holds here"
+        sentences = [
+            f"At a {timed[0].budget_ms:,g} ms budget MIOpen's MAC limit {verdict}: of the measured "
+            f"launches over {timed[0].watchdog_ms:,g} ms it lets through {passed}.",
+            f"An occupancy model lets through {ours['watchdog_misses'].sum():,} of those "
+            f"{mac['over_watchdog'].sum():,}, and stops {ours['budget_false_alarms'].sum():,} "
+            "launches under the budget where the limit stops "
+            f"{mac['budget_false_alarms'].sum():,}.",
+        ]
+    for each in (each for each in evidence if each.basis == "published"):
+        row = errors[each.name].loc["MAC limit"]
+        sentences.append(
+            f"On {each.name} the limit lets through {row['watchdog_misses']} of the "
+            f"{row['over_watchdog']} published launches over {each.watchdog_ms:,g} ms, but all "
+            f"{row['points']} points lie above the default limit, so they cannot show that it "
+            "holds."
+        )
+    return sentences
+
+
+def recommendations(gfx942: Evidence) -> list[str]:
+    """Upstream's three open questions, answered on the one part that has timings and GEMM rules."""
+    errors = gfx942.errors().set_index("gate")
+    mac, ours = errors.loc["MAC limit"], errors.loc["occupancy"]
+    safe_gmac = safe_limit_gmac(gfx942.rates["safe_rate"].min(), gfx942.device, gfx942.budget_ms)
+    holds = "No" if mac["watchdog_misses"] else "At this budget, yes"
+    return [
+        f"Does the limit hold on gfx942? {holds}: it lets through {mac['watchdog_misses']} of "
+        f"{mac['over_watchdog']} launches over the watchdog. It assumes a rate of {RATE}, and the "
+        f"lowest measured is {significant(gfx942.rates['least'].min(), 2)}. A safe limit "
+        f"would be {significant(safe_gmac, 2)} GMAC.",
+        f"What should replace MACs? Gate on the occupancy model's upper bound. On "
+        f"gfx942 it misses {ours['watchdog_misses']} with {ours['budget_false_alarms']:,} false "
+        f"alarms, where the limit misses {mac['watchdog_misses']} with "
+        f"{mac['budget_false_alarms']:,}. `perfkit fit launch` prints the formula.",
+        _gemm_recommendation(),
+    ]
+
+
+def _gemm_recommendation() -> str:
+    policies = shipped_table("derived/launch-policies.csv")
+    policy = policies[policies["device"] == "gfx942"].set_index("policy")
+    ranked = policy.loc[list(REMEDIES)].sort_values(["worst_slowdown", "changed_picks"])
+    best, cases = ranked.index[0], published.replayed_regressions()
+    cured = " and ".join(f"{ratio:.2f}×" for ratio in cases.loc[cases[best] == 1, "published"])
+    others = "; ".join(
+        f"{REMEDIES[name]}, {_harm(row)}" for name, row in ranked.iloc[1:].iterrows()
+    )
+    saved_s = policy.loc["no-gate", "find_s"] - policy.loc["drop-slow-gemm", "find_s"]
+    return (
+        f"Which remedy for the GEMM rules? The safest is {REMEDIES[best]}: on gfx942 it leaves "
+        f"{_harm(ranked.iloc[0])}, against {_harm(policy.loc['three-classes'])} now ({others}). Of "
+        f"the published regressions it cures {cured or 'neither'}. The rules spare only "
+        f"{duration(saved_s)} of {duration(policy.loc['no-gate', 'find_s'])} of Find, so dropping "
+        "them costs little and changes no pick."
+    )
+
+
+def _harm(policy: pd.Series) -> str:
+    picks = counted(int(policy["changed_picks"]), "slower pick")
+    return f"{picks} of up to {significant(policy['worst_slowdown'])}×"
+
+
+def no_timings(archs: list[str]) -> str:
+    return (
+        f"Too few naive timings of {', '.join(archs)} are public to say whether MIOpen's MAC limit "
+        "holds there. Set `find_db` to your own find-db to find out."
+    )
+
+
+def caveats(
+    evidence: list[Evidence], archs: list[str], budget_ms: float, watchdog_ms: float
+) -> list[str]:
+    sentences = list(_CAVEATS)
+    if untimed := [arch for arch in archs if arch not in {each.name for each in evidence}]:
+        sentences.append(f"There are no shipped rates for {', '.join(untimed)}.")
+    if evidence and (evidence[0].budget_ms, evidence[0].watchdog_ms) != (budget_ms, watchdog_ms):
+        sentences.append(
+            "The shipped counts are binned, so they are scored at the nearest edges: a budget of "
+            f"{evidence[0].budget_ms:,g} ms and a watchdog of {evidence[0].watchdog_ms:,g} ms."
+        )
+    return sentences

@@ -1,0 +1,66 @@
+"""Rederive the launch-gate notebook's figures: `python -m scripts.launch_figures FIND_DB_FOLDER`.
+
+Run scripts.launch_calibration first: the policies use the shipped fit.
+"""
+
+import sys
+from collections import defaultdict
+from pathlib import Path
+
+import pandas as pd
+
+from perfkit import simulate_policies
+from perfkit.core.devices import named_device
+from perfkit.core.shipped import shipped_file
+from perfkit.gate import rates, tallies
+from perfkit.gate.naive_timings import naive_timings
+from perfkit.gate.published import published_launches
+from scripts.launch_calibration import SOURCES, by_arch, fit_all, read_by_file
+
+SYSTEM, USER = (source.partition(",")[0] for source in SOURCES[:2])
+SCALED_PAIRS = (("gfx950", "gfx942"), ("gfx90a", "gfx1030"))
+
+
+def main(folder: Path) -> None:
+    files = read_by_file(folder)
+    timed = by_arch(list(files.values()))
+    fits, _, _ = fit_all(timed)
+    tables = defaultdict(list)
+
+    def add(name: str, table: pd.DataFrame, **columns: str) -> None:
+        tables[name].append(table.assign(**columns))
+
+    points, part = published_launches("gfx1151"), named_device("gfx1151")
+    origin = {"device": "gfx1151", "source": points["source"].iloc[0], "basis": "published"}
+    add("rates", rates.fit_rates(points, part), data="pull request", **origin)
+    each = dict.fromkeys(("p5", "median", "p95"), points["implied_rate"])
+    add("rates-by-work", points[["direction", "gmac"]].assign(points=1, **each), **origin)
+    add("tally", tallies.binned(tallies.tally(points[["ms", "limit_ms"]])), device="gfx1151")
+
+    paths = defaultdict(list)
+    for path, timings in files.items():
+        (naive,) = naive_timings(timings)
+        data, source = (
+            ("user find-db", USER) if ".ufdb" in path.name else ("system find-db", SYSTEM)
+        )
+        origin = {"device": naive.device.arch, "source": source, "basis": "measured"}
+        add("rates", rates.fit_rates(naive.table, naive.device), data=data, **origin)
+        paths[naive.device.arch].append((path, source))
+
+    for arch, own in paths.items():
+        source = " and ".join(source for _, source in own)
+        by_work = rates.rates_by_work(timed[arch].table, timed[arch].device)
+        add("rates-by-work", by_work, device=arch, source=source, basis="measured")
+        add("tally", tallies.binned(tallies.tally(fits[arch][1])), device=arch)
+        policies = simulate_policies(pd.concat([files[path] for path, _ in own]))
+        add("policies", policies, device=arch, source=source)
+
+    scaling = [rates.lane_cycle_scaling(timed[fast], timed[slow]) for fast, slow in SCALED_PAIRS]
+    add("scaling", pd.DataFrame(scaling), source=f"{SYSTEM} and {USER}", basis="measured")
+    for name, parts in tables.items():
+        path = shipped_file(f"derived/launch-{name}.csv")
+        pd.concat(parts).round(4).to_csv(path, index=False, float_format="%.10g")
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))
