@@ -1,0 +1,133 @@
+"""What a dynamic dimension costs to compile, to store and to run, under each strategy."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from functools import cache
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from perfkit.core.calibration import Calibration, require_kind
+from perfkit.core.errors import PerfkitError
+from perfkit.core.shipped import shipped_table
+from perfkit.core.units import convert_factor
+from perfkit.dynamic.dispatch import CACHE_FROM_SUBMODULES
+
+MAX_EXPONENT = 4
+
+
+@dataclass(frozen=True)
+class Growth:
+    """`fixed + each * submodules ** exponent`."""
+
+    fixed: float
+    each: float
+    exponent: float = 1.0
+
+    def at(self, submodules: Any) -> Any:
+        return self.fixed + self.each * np.asarray(submodules, dtype=float) ** self.exponent
+
+
+@dataclass(frozen=True)
+class CostModel:
+    compile_s: Growth
+    size_mib: Growth
+    static_us: float  # an inference with no dispatch
+    select_us: float  # what going through `select_module` adds, at its first comparison
+    comparison_us: float  # each further comparison
+
+    def inference_us(self, comparisons: float) -> float:
+        return self.static_us + self.select_us + self.comparison_us * (comparisons - 1)
+
+
+def cost_model(calibration: Calibration) -> CostModel:
+    stored = require_kind(calibration, "dynamic").parameters
+    times = (_number(stored, name) for name in ("static_us", "select_us", "comparison_us"))
+    return CostModel(_growth(stored, "compile_s"), _growth(stored, "size_mib"), *times)
+
+
+@cache
+def published_calibration() -> Calibration:
+    """The published figures as a model, scored on a second series that had no part in it."""
+    figures = published_figures().drop_duplicates(["figure", "strategy"])
+    figures = figures.set_index(["figure", "strategy"])
+    compiled, stored = figures.loc["compile", "enumerate"], figures.loc["size", "enumerate"]
+    times = figures.loc["inference", "low"]
+    # The range behind the published scan is not given: it is taken to be the one compiled.
+    further_comparisons = (compiled["submodules"] - 1) / 2
+    model = CostModel(
+        Growth(0.0, compiled["low"] / compiled["submodules"]),
+        Growth(0.0, stored["low"] * convert_factor(stored["unit"], "MiB") / stored["submodules"]),
+        times["static"],
+        times["buckets"] - times["static"],
+        (times["enumerate"] - times["buckets"]) / further_comparisons,
+    )
+    series = second_series()
+    scores = [
+        score("compile time", model.compile_s.at(series["max"]), series["seconds"]),
+        score("engine size", model.size_mib.at(series["max"]), series["size_mib"]),
+    ]
+    provenance = {key: compiled[key] for key in ("device", "basis", "source")}
+    return Calibration("dynamic", asdict(model), provenance, scores)
+
+
+def published_figures() -> pd.DataFrame:
+    return shipped_table("published/dynamic-shape-figures.csv")
+
+
+def second_series() -> pd.DataFrame:
+    return shipped_table("published/dynamic-shape-series.csv")
+
+
+def score(name: str, predicted: Any, observed: Any) -> dict[str, Any]:
+    errors = np.exp(np.abs(np.log(np.asarray(predicted)) - np.log(np.asarray(observed))))
+    median, p90 = np.quantile(errors, [0.5, 0.9])
+    return {"model": name, "points": len(errors), "median_error": median, "p90_error": p90}
+
+
+def strategy_costs(
+    model: CostModel, *, span: int, buckets: int, distinct: int, scan: float, bucket_scan: float
+) -> pd.DataFrame:
+    """One row for each strategy, for a range of `span` sizes of which `distinct` are requested.
+
+    `scan` and `bucket_scan` are the mean comparisons of a linear scan. Bucket dispatch is that of
+    a steady size, which the cache serves.
+    """
+    cached = 1 if buckets >= CACHE_FROM_SUBMODULES else bucket_scan
+    rows = [
+        ("enumerate", 1, span, model.inference_us(scan)),
+        ("buckets, one program", 1, buckets, model.inference_us(cached)),
+        ("buckets, a program each", buckets, 1, model.static_us),
+        ("freeze at the largest", 1, 1, model.static_us),
+        ("recompile each new size", distinct, 1, model.static_us),
+    ]
+    return pd.DataFrame(
+        {
+            "strategy": name,
+            "sizes_compiled": programs * submodules,
+            "compile_s": programs * float(model.compile_s.at(submodules)),
+            "size_mib": programs * float(model.size_mib.at(submodules)),
+            "inference_us": inference_us,
+            "basis": "modelled",
+        }
+        for name, programs, submodules, inference_us in rows
+    )
+
+
+def _growth(stored: Mapping[str, Any], name: str) -> Growth:
+    growth = Growth(*(_number(stored.get(name), field) for field in ("fixed", "each", "exponent")))
+    if growth.exponent > MAX_EXPONENT or growth.at(1) == 0:
+        raise PerfkitError(
+            f"the calibration's {name!r} is damaged; run `perfkit fit dynamic` again"
+        )
+    return growth
+
+
+def _number(stored: object, name: str) -> float:
+    value = stored.get(name) if isinstance(stored, Mapping) else None
+    if not isinstance(value, int | float) or not 0 <= value < 1e30:
+        raise PerfkitError(
+            f"the calibration's {name!r} is damaged; run `perfkit fit dynamic` again"
+        )
+    return float(value)

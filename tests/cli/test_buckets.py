@@ -1,0 +1,72 @@
+import io
+import json
+
+import pandas as pd
+import pytest
+
+from perfkit import load_calibration
+
+COUNTED = "size,count\n1,5\n3,1\n4,10\n9,1\n10,3\n"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        COUNTED,
+        "Requests;Batch size\r\n16;4\r\n4;10\r\n",
+        "4\n" * 16 + "10\n" * 4,
+        "size\n" + "4\n" * 16 + "10\n" * 4,
+    ],
+)
+def test_every_form_of_the_sizes_gives_the_plan(cli, write, text):
+    code, out, _ = cli("buckets", write(text), "--max-buckets", 2, "--format", "csv")
+    plan = pd.read_csv(io.StringIO(out))
+    assert code == 0 and list(plan.columns[:3]) == ["size", "requests", "padded_pct"]
+    assert plan[["size", "requests"]].to_numpy().tolist() == [[4, 16], [10, 4]]
+
+
+def test_the_table_has_the_answer_first_then_the_commands_and_warnings(cli, write):
+    code, out, err = cli("buckets", write(COUNTED), "--max-buckets", 2, "--max-size", 9)
+    text = " ".join(out.split())
+    assert code == 0 and out.startswith("Compile 2 sizes (4, 9)") and "3 requests above 9" in err
+    for words in ("--input-dim @x 4", "--dyn-input-dim", "Zero-padding", "ignores `optimals`"):
+        assert words in text
+    assert max(map(len, out.splitlines())) <= 80
+
+
+def test_options_reach_the_plan(cli, write):
+    costs = write("size,time (us)\n2,5\n4,5\n6,4\n12,9\n", "costs.csv")
+    flags = ["--compile-budget-s", 200, "--compile-s", 90, "--multiple-of", 2, "--costs", costs]
+    _, out, _ = cli("buckets", write(COUNTED), *flags, "--format", "json")
+    assert [row["size"] for row in json.loads(out)] == [6, 10]
+
+
+@pytest.mark.parametrize("output_format", ["json", "csv", "table"])
+def test_a_total_past_64_bits_is_printed_exactly(cli, write, output_format):
+    sizes = write("size,count\n" + f"{2**52},{2**52 + 1}\n" * 5000)
+    _, out, _ = cli("buckets", sizes, "--max-buckets", 2, "--format", output_format)
+    assert str(5000 * (2**52 + 1)) in out.replace(",", "")
+
+
+@pytest.mark.parametrize(
+    "row", ["0,1", "-4,1", "2.5,1", "x,1", "4,-1", "4,", ",4", f"{2**53 + 1},1"]
+)
+def test_a_bad_row_is_named(cli, write, row):
+    code, out, err = cli("buckets", write(f"size,count\n1,1\n{row}\n"), "--max-buckets", 2)
+    assert (code, out) == (2, "") and "input.txt, line 3" in err
+
+
+def test_fit_dynamic_writes_a_calibration(cli, write, tmp_path):
+    series = write("range,compile (min),size (GB)\n1-2,1,1\n1-4,2,2\n1-8,4,4\n")
+    code, out, _ = cli("fit", "dynamic", series, "--out", tmp_path / "fit.json", "--format", "csv")
+    assert code == 0 and out.startswith("model,points,median_error,p90_error\ncompile time,3,1.0")
+    fitted = load_calibration(tmp_path / "fit.json").parameters
+    assert fitted["compile_s"]["each"] == pytest.approx(30, rel=0.01)
+    assert fitted["size_mib"]["each"] == pytest.approx(5e8 / 2**20, rel=0.01)
+
+
+@pytest.mark.parametrize("row", ["8-2,1", "wide,1", "8,0", "8,"])
+def test_fit_dynamic_names_a_bad_row_and_writes_nothing(cli, write, tmp_path, row):
+    series = write(f"range,seconds\n2,1\n{row}\n4,2\n")
+    code, _, err = cli("fit", "dynamic", series, "--out", tmp_path / "fit.json")
+    assert code == 2 and "input.txt, line 3" in err and not (tmp_path / "fit.json").exists()

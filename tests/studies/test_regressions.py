@@ -1,0 +1,76 @@
+from pathlib import Path
+
+import matplotlib.pyplot as plt
+import pytest
+
+from perfkit import PerfkitError, plots, study_regressions
+
+NIGHTS = sorted((Path(__file__).resolve().parents[2] / "examples" / "nightly").iterdir())
+
+
+def title(ax):
+    ax.figure.canvas.draw()
+    plt.close(ax.figure)
+    return ax.figure.get_suptitle().replace("\n", " ")
+
+
+def test_the_published_cases_are_judged_but_are_no_finding():
+    study = study_regressions()
+    comparison = study.tables["comparison"]
+    assert comparison["verdict"].tolist() == ["slower"] * 6 + ["inconclusive"] * 6
+    assert "6 of 6 batch sizes" in study.summary.answer[0]
+    assert "-0.6% to +5.9%" in study.summary.answer[1] and "nothing" in study.summary.answer[1]
+    assert not study.summary.finding
+    assert title(plots.change_forest(comparison)) == "Of 12 benchmarks: 6 slower, 6 inconclusive"
+
+
+def test_a_users_regression_is_a_finding_and_its_runs_are_drawn():
+    study = study_regressions(base=NIGHTS[4], new=NIGHTS[5])
+    assert study.summary.finding and "history" not in study.tables
+    assert set(study.tables["runs"]["name"]) == {"yolo compile"}
+    assert "1 of 1" in title(plots.runs_in_order(study.tables["runs"]))
+    assert not study_regressions(base=NIGHTS[4], new=NIGHTS[5], threshold_pct="80").summary.finding
+
+
+def test_a_slowdown_earlier_in_a_history_is_still_a_finding():
+    study = study_regressions(history=NIGHTS[0].parent)
+    assert study.summary.finding and "night-6.csv" in study.summary.answer[0]
+    assert set(study.tables["comparison"]["verdict"]) == {"same"}
+    assert "yolo compile got slower" in title(plots.level_history(study.tables["history"]))
+
+
+@pytest.mark.parametrize(("nights", "finding"), [(5, False), (6, True)])
+def test_a_history_judges_its_last_run(nights, finding):
+    assert study_regressions(history=NIGHTS[:nights]).summary.finding == finding
+
+
+def test_many_files_as_base_and_new_are_a_history_too():
+    study = study_regressions(base=NIGHTS[:5], new=NIGHTS[5:])
+    assert study.tables["level_changes"]["first run"].tolist() == ["night-6.csv"]
+
+
+@pytest.mark.parametrize(("column", "run"), [("date", "d3"), ("note", "run 4")])
+def test_one_file_can_hold_a_history(write, column, run):
+    rows = [f"d{day},a,{ms}" for day, ms in enumerate([10, 10.1, 9.9, 20, 20.1, 19.9])]
+    study = study_regressions(history=write("\n".join([f"{column},name,ms", *rows])))
+    assert study.tables["level_changes"]["first run"].tolist() == [run]
+
+
+def test_a_name_is_never_read_as_mathematics(write):
+    files = [write(f"name,ms\n_$x^$,{ms}\n", f"{n}$^$") for n, ms in enumerate([1, 1, 1, 9, 9])]
+    tables = study_regressions(base=files[:3], new=files[3:]).tables
+    assert "1 slower" in title(plots.change_forest(tables["comparison"]))
+    assert "1 of 1" in title(plots.runs_in_order(tables["runs"]))
+    assert r"_\$x^\$ got slower" in title(plots.level_history(tables["history"]))
+
+
+def test_nothing_but_failures_can_still_be_drawn(write):
+    tables = study_regressions(history=write("name,ms\na,nan\na,nan\n")).tables
+    assert "1 failed" in title(plots.change_forest(tables["comparison"]))
+    assert "No level changed" in title(plots.level_history(tables["history"]))
+
+
+@pytest.mark.parametrize("parameters", [{"base": NIGHTS[0]}, {"threshold_pct": "x"}])
+def test_bad_parameters_are_refused(parameters):
+    with pytest.raises(PerfkitError):
+        study_regressions(**parameters)
