@@ -38,7 +38,27 @@ def find_header(text: str, score: HeaderScore) -> Header | None:
 
 
 def read_delimited(text: str, header: Header, name: str) -> Grid:
-    lines = islice(io.StringIO(text), header.line, None)
+    body = "".join(text.split("\n", header.line)[header.line :])
+    grid = _tidy_grid(body, header) or _row_by_row(io.StringIO(body), header, name)
+    grid.semicolons = header.separator == ";"
+    return grid
+
+
+def _tidy_grid(body: str, header: Header) -> Grid | None:
+    """Split a large table at once, if every row is full and has no quote, padding or comment."""
+    mark, width = header.separator, len(header.cells)
+    if mark in "| " or not all(header.cells) or mark.join(header.cells) in body:
+        return None
+    body = body.rstrip("\n") + "\n"
+    cell = rf'[^\s"#`~{mark}][^"\n{mark}]*+(?<!\s)'
+    if not re.fullmatch(rf"(?:(?:{cell}{mark}){{{width - 1}}}{cell}\n)++", body):
+        return None
+    cells = body[:-1].replace("\n", mark).split(mark)
+    lines = range(header.line + 1, header.line + 1 + len(cells) // width)
+    return Grid(header.cells, [cells[index::width] for index in range(width)], list(lines))
+
+
+def _row_by_row(lines: Iterator[str], header: Header, name: str) -> Grid:
     if header.separator == "|":
         rows = _markdown_rows(lines, header, name)
     elif header.separator == " ":
@@ -46,9 +66,7 @@ def read_delimited(text: str, header: Header, name: str) -> Grid:
         rows = ((n, _aligned_cells(line)) for n, line in numbered if not _RULE.fullmatch(line))
     else:
         rows = _csv_rows(lines, header, name)
-    grid = grid_below(header.cells, rows, name)
-    grid.semicolons = header.separator == ";"
-    return grid
+    return grid_below(header.cells, rows, name)
 
 
 def _header_cells(line: str, separator: str) -> list[str]:

@@ -98,7 +98,7 @@ def select_columns(grid: Grid, columns: Sequence[Column], name: str) -> pd.DataF
             raise InputError(
                 f"{'' if line else f'row {error.row + 1}: '}{error}", name, line
             ) from None
-    frame = pd.DataFrame({**table, "line": grid.lines})
+    frame = pd.DataFrame({**table, "line": np.array(grid.lines)})
     used = {match.position for match in chosen.values()}
     frame.attrs["headers"] = {c.name: grid.header[match.position] for c, match in chosen.items()}
     frame.attrs["unread"] = [cell for i, cell in enumerate(grid.header) if cell and i not in used]
