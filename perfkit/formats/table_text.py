@@ -15,6 +15,7 @@ from perfkit.core.wording import significant
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]+")
 _MARKDOWN_SYNTAX = re.compile(r"[\\`*\[\]|$~#!]|(?<![A-Za-z0-9])_|_(?![A-Za-z0-9])")
 _FORMULA_START = ("=", "+", "-", "@", "\t", "\r")
+_FIGURE = re.compile(r"[+-]?[0-9.,]{1,20}[%×]?(?: (?:to|of) [+-]?[0-9.,]{1,20}%?)?")
 _NARROWEST_COLUMN = 12
 
 
@@ -25,7 +26,7 @@ def cell_text(value: Any) -> str:
     if isinstance(value, bool | np.bool_):
         return "yes" if value else "no"
     if isinstance(value, int | np.integer):
-        return f"{value:,}" if abs(int(value)) >= 10_000 else str(value)
+        return f"{value:,}"
     if isinstance(value, float | np.floating):
         return significant(float(value))
     return printable(str(value))
@@ -86,23 +87,24 @@ def to_aligned(table: pd.DataFrame, width: int = 80) -> str:
         ]
     least = [max(map(len, name.split("\n"))) for name in headers]
     widths = [max(pair) for pair in zip(widths, least, strict=True)]
-    texts = [index for index, side in enumerate(alignments(table)) if side == "left"]
+    sides = alignments(table)
+    texts = [index for index, side in enumerate(sides) if side == "left"]
     while sum(widths) > room and texts:
         widest = max(texts, key=widths.__getitem__)
         if widths[widest] <= max(_NARROWEST_COLUMN, least[widest]):
             texts.remove(widest)
         else:
             widths[widest] -= 1
-    lines = _aligned_lines([name.split("\n") for name in headers], widths, table)
+    lines = _aligned_lines([name.split("\n") for name in headers], widths, sides)
     lines.append("  ".join("-" * size for size in widths))
     for row in rows:
         wrapped = [textwrap.wrap(cell, size) for cell, size in zip(row, widths, strict=True)]
-        lines += _aligned_lines(wrapped, widths, table)
+        lines += _aligned_lines(wrapped, widths, sides)
     return "\n".join(lines) + "\n"
 
 
-def _aligned_lines(cells: list[list[str]], widths: list[int], table: pd.DataFrame) -> list[str]:
-    padders = [str.ljust if side == "left" else str.rjust for side in alignments(table)]
+def _aligned_lines(cells: list[list[str]], widths: list[int], sides: list[str]) -> list[str]:
+    padders = [str.ljust if side == "left" else str.rjust for side in sides]
     return [
         "  ".join(
             pad(cell[line] if line < len(cell) else "", size)
@@ -117,7 +119,16 @@ def cell_texts(table: pd.DataFrame) -> list[list[str]]:
 
 
 def alignments(table: pd.DataFrame) -> list[str]:
-    return ["right" if dtype.kind in "iuf" else "left" for dtype in table.dtypes]
+    """Numbers go to the right, also where they come already written out."""
+    return [
+        "right" if column.dtype.kind in "iuf" or _holds_figures(column) else "left"
+        for _, column in table.items()
+    ]
+
+
+def _holds_figures(column: pd.Series) -> bool:
+    cells = [cell for cell in map(cell_text, column.head(50)) if cell]
+    return bool(cells) and all(map(_FIGURE.fullmatch, cells))
 
 
 def _tabulate(table: pd.DataFrame, rows: list[list[str]], headers: list[str], style: str) -> str:

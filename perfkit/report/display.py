@@ -1,5 +1,6 @@
 """Show a study or a table in a notebook, with its meaning in words."""
 
+import re
 from dataclasses import asdict
 from typing import Any, Literal
 
@@ -81,4 +82,4 @@ def _heading(name: str) -> str:
         "mhz": "MHz",
     }
     text = f"{stem} ({unit[end]})" if stem and end in unit and not stem.endswith("per") else name
-    return text.replace("_", " ")
+    return re.sub(r"\bgmac\b", "GMAC", text.replace("_", " "))
