@@ -85,8 +85,8 @@ def parse_command(text: str, *, logged_by: str | None = None) -> DriverCommand:
     `logged_by` is the function of MIOpen's that printed the command, if it came from a log.
     """
     word, flags = _split(text)
-    if logged_by is not None and not flags.keys() & {"-F", "-t"}:
-        raise InputError("the logged command is cut short")
+    if text.rstrip().endswith("\\") or (logged_by is not None and not flags.keys() & {"-F", "-t"}):
+        raise InputError("the command is cut short")
     mode = _choice(flags, "-m", ("conv", "trans"))
     shape: dict[str, Any] = {"dtype": _DTYPES[word], **_sizes(flags)}
     shape |= _layouts(flags, shape)

@@ -94,7 +94,7 @@ def _plain_event(line: str) -> Event | None:
         direction = _DIRECTIONS[checked[1] or checked[2]] if checked else None
         return Event("failure", (direction, line.strip()[:300]))
     if "MIOpen Error" in line:
-        return Event("error", (line[line.index("MIOpen Error") :][:300],))
+        return Event("error", (line[line.index("MIOpen Error") :].strip()[:300],))
     if model := _GPU_MODEL.search(line):
         return Event("device", ("model", model[1]))
     return Event("started") if "PRNG seed" in line else None

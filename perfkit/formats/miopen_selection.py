@@ -102,8 +102,11 @@ def _rejoined(lines: pa.Array, start: int) -> tuple[str, int]:
     """The whole command, and the index after it. One wrapped with no mark repeats no flag."""
     text, end = lines[start].as_py(), start + 1
     while end < min(len(lines), start + MAX_COMMAND_LINES):
-        text, marked = re.subn(_CONTINUED, " ", text)
         following = lines[end].as_py()[: miopen_lines.MAX_LINE_CHARS]
+        if not following.strip() and re.search(_CONTINUED, text[-100:]):  # a double-spaced paste
+            end += 1
+            continue
+        text, marked = re.subn(_CONTINUED, " ", text)
         wrapped = re.match(_FLAGS_FIRST, following) and _flags(text).isdisjoint(_flags(following))
         if not (marked or wrapped):
             break

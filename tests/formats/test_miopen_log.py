@@ -97,7 +97,7 @@ def test_a_list_counts_repeats_but_not_echoes_or_comments(before, count):
     assert counts(*(start + arguments(1) for start in before)) == [(key(1), count)]
 
 
-@pytest.mark.parametrize("line_break", [" \\\n  ", " \\\n> ", " `\n", " ^\n", "\n    "])
+@pytest.mark.parametrize("line_break", [" \\\n  ", " \\\n> ", " `\n", " ^\n", " \\\n\n", "\n    "])
 def test_a_command_can_span_lines(line_break):
     command = f"MIOpenDriver {arguments(5)}".replace(" -H", line_break + "-H")
     assert counts(command.replace(" -g", line_break + "-g")) == [(key(5), 1)]
@@ -114,8 +114,9 @@ def test_chained_commands_are_each_read():
 
 
 def test_lines_that_do_not_parse_are_counted_and_never_given_defaults():
-    with pytest.warns(PerfkitWarning, match="left out 2 .* line 2: the logged command is cut"):
-        assert counts(logged(1), logged(2)[:-28], "MIOpenDriver conv --size 3") == [(key(1), 1)]
+    with pytest.warns(PerfkitWarning, match="left out 3 .* line 2: the command is cut"):
+        faulty = [logged(2)[:-28], "MIOpenDriver conv --size 3", "MIOpenDriver conv -n 1 \\"]
+        assert counts(logged(1), *faulty) == [(key(1), 1)]
 
 
 def test_an_impossible_shape_names_its_line():
