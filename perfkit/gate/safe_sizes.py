@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from perfkit.core.problems import with_image_scale
@@ -11,6 +12,7 @@ from perfkit.gate.launch_model import LaunchModel
 
 MAX_BATCH = 4096
 MAX_SIDE = 16_384
+_MOST_AT_ONCE = 64
 _RESIZED_ROWS = 2_000  # a smaller image shortens all launches alike, so the worst ones decide
 
 
@@ -35,27 +37,37 @@ def safe_sizes(
     side = max(height, width)
     step = 8 if side >= 64 else 1
 
-    def fits(resized: pd.DataFrame) -> bool:
-        return model.predict(resized)["upper_ms"].max() <= budget_ms
+    def resize(rows: pd.DataFrame) -> pd.DataFrame:
+        scale = rows["size"] * step / side
+        return with_image_scale(rows, scale, scale)
 
-    def fits_side(steps: int) -> bool:
-        scale = steps * step / side
-        return fits(with_image_scale(shapes.head(_RESIZED_ROWS), scale, scale))
+    def too_slow(rows: pd.DataFrame) -> pd.Series:
+        return rows.loc[model.predict(rows)["upper_ms"] > budget_ms, "size"]
 
-    batch = _largest(lambda size: fits(shapes.assign(batch=size)), MAX_BATCH)
+    batch = _largest(shapes, lambda rows: too_slow(rows.assign(batch=rows["size"])), MAX_BATCH)
     growth = max(1, MAX_SIDE / shapes[["height", "width"]].to_numpy().max())
-    steps, image = _largest(fits_side, int(side * growth) // step), None
+    most_steps = int(side * growth) // step
+    steps = _largest(shapes.head(_RESIZED_ROWS), lambda rows: too_slow(resize(rows)), most_steps)
+    image = None
     if steps:
         image = (max(1, steps * step * height // side), max(1, steps * step * width // side))
     return SafeSizes(batch, image, (height, width), bool(input_size))
 
 
-def _largest(fits: Callable[[int], bool], most: int) -> int | None:
-    """Bisect from 1 to `most`. Whatever is returned has been tried."""
-    if not fits(1):
-        return None
-    fitting, failing = 1, most + 1
+def _largest(
+    shapes: pd.DataFrame, too_slow: Callable[[pd.DataFrame], pd.Series], most: int
+) -> int | None:
+    """Search from 1 to `most`, trying many sizes at once where there are few shapes.
+
+    `too_slow` gets a copy of the shapes for each `size`, in rising order, and names the failures.
+    """
+    at_once = int(np.clip(_RESIZED_ROWS // len(shapes), 1, _MOST_AT_ONCE))
+    fitting, failing = 0, most + 1
+    sizes = np.unique(np.geomspace(1, most, at_once).astype(int))
     while failing - fitting > 1:
-        middle = (fitting + failing) // 2
-        fitting, failing = (middle, failing) if fits(middle) else (fitting, middle)
-    return fitting
+        rows = shapes.take(np.tile(np.arange(len(shapes)), len(sizes))).reset_index(drop=True)
+        failed = too_slow(rows.assign(size=np.repeat(sizes, len(shapes))))
+        failing = failed.to_numpy().min(initial=failing)
+        fitting = sizes[sizes < failing].max(initial=fitting)
+        sizes = np.unique(np.ceil(np.linspace(fitting, failing - 1, at_once + 2)[1:-1]).astype(int))
+    return int(fitting) or None

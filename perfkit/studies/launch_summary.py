@@ -38,10 +38,10 @@ def limit_answer(evidence: Sequence[Evidence]) -> list[str]:
             f"{row.watchdog_misses:,} of {row.over_watchdog:,} on {row.Index}"
             for row in mac.itertuples()
         )
-        verdict = "does not hold" if mac["watchdog_misses"].any() else "holds here"
         sentences = [
-            f"At a {timed[0].budget_ms:,g} ms budget MIOpen's MAC limit {verdict}: of the measured "
-            f"launches over {timed[0].watchdog_ms:,g} ms it lets through {passed}.",
+            f"At a {timed[0].budget_ms:,g} ms budget MIOpen's MAC limit {_verdict(mac.sum())}: it "
+            f"lets through {mac['budget_misses'].sum():,} of {mac['over_budget'].sum():,} measured "
+            f"launches over the budget, and of those over {timed[0].watchdog_ms:,g} ms, {passed}.",
             f"An occupancy model lets through {ours['watchdog_misses'].sum():,} of those "
             f"{mac['over_watchdog'].sum():,}, and stops {ours['budget_false_alarms'].sum():,} "
             "launches under the budget where the limit stops "
@@ -63,10 +63,10 @@ def recommendations(gfx942: Evidence) -> list[str]:
     errors = gfx942.errors().set_index("gate")
     mac, ours = errors.loc["MAC limit"], errors.loc["occupancy"]
     safe_gmac = safe_limit_gmac(gfx942.rates["safe_rate"].min(), gfx942.device, gfx942.budget_ms)
-    holds = "No" if mac["watchdog_misses"] else "At this budget, yes"
     return [
-        f"Does the limit hold on gfx942? {holds}: it lets through {mac['watchdog_misses']} of "
-        f"{mac['over_watchdog']} launches over the watchdog. It assumes a rate of {RATE}, and the "
+        f"Does the limit hold on gfx942? It {_verdict(mac)}: it lets through "
+        f"{mac['budget_misses']} launches over the budget, and {mac['watchdog_misses']} of "
+        f"{mac['over_watchdog']} over the watchdog. It assumes a rate of {RATE}, and the "
         f"lowest measured is {significant(gfx942.rates['least'].min(), 2)}. A safe limit "
         f"would be {significant(safe_gmac, 2)} GMAC.",
         f"What should replace MACs? Gate on the occupancy model's upper bound. On "
@@ -75,6 +75,12 @@ def recommendations(gfx942: Evidence) -> list[str]:
         f"{mac['budget_false_alarms']:,}. `perfkit fit launch` prints the formula.",
         _gemm_recommendation(),
     ]
+
+
+def _verdict(errors: pd.Series) -> str:
+    if errors["budget_misses"] or errors["watchdog_misses"]:
+        return "does not hold"
+    return "holds" if errors["over_budget"] else "is not put to the test"
 
 
 def _gemm_recommendation() -> str:

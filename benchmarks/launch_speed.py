@@ -1,0 +1,42 @@
+"""`check`, `fit launch` and `policies` on the largest find-db, beside decompressing it."""
+
+import bz2
+import tempfile
+from pathlib import Path
+
+from benchmarks.harness import best_seconds, real_data, report, run_isolated
+
+COMMAND = """
+import contextlib, os
+from perfkit.cli.app import main
+with open(os.devnull, "w") as nowhere, contextlib.redirect_stdout(nowhere):
+    with contextlib.redirect_stderr(nowhere):
+        try:
+            main({arguments!r})
+        except SystemExit as stop:
+            assert stop.code in (0, 1), stop.code
+"""
+
+
+def main() -> None:
+    find_db = real_data() / "find-db" / "gfx90a6e.HIP.fdb.txt.bz2"
+    bz2_seconds = best_seconds(lambda: bz2.decompress(find_db.read_bytes()), 1)
+    rows = []
+    with tempfile.TemporaryDirectory() as folder:
+        for command, flags, target_s in (
+            ("check", [], 15),
+            ("check", ["--format", "csv"], 15),
+            ("check", ["--format", "json"], 15),
+            ("fit launch", ["--out", str(Path(folder, "launch.json"))], 30),
+            ("policies", [], 30),
+        ):
+            arguments = [*command.split(), str(find_db), "--device", "gfx90a6e", *flags]
+            seconds, peak_mb = run_isolated(COMMAND.format(arguments=arguments))
+            name = " ".join([command, *flags]) if command == "check" else command
+            figures = {"seconds": seconds, "target s": target_s, "MB": peak_mb}
+            rows.append({"command": name, **figures, "over bz2 alone": seconds / bz2_seconds})
+    report("gfx90a6e: 192,219 problems and 647,912 timings", rows)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,168 @@
+import csv
+import io
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from perfkit import PerfkitError, check_launches, read_problems
+from perfkit.core.problems import complete_problems, with_image_scale
+from perfkit.core.schemas import PROBLEMS
+from perfkit.core.shipped import shipped_table
+from perfkit.core.summary import summary_of
+from perfkit.gate.transfer import model_for
+
+NARROW_WEIGHTS = "64-224-224-3x3-3-224-224-256-1x1-1x1-1x1-0-NCHW-FP16-W"  # 1,781.5 ms on MI300X
+HEADER = "in_channels,out_channels,height,filter,pad,batch\n"
+
+
+def predict(shapes, device, generation=None):
+    return model_for(device, None, generation).predict(shapes).iloc[0]
+
+
+def test_the_narrow_launch_that_the_mac_limit_passes_is_caught():
+    row = check_launches(read_problems(io.StringIO(NARROW_WEIGHTS)), device="MI300X").iloc[0]
+    assert row["verdict"] != "ok"
+    assert not row["over_limit"]
+    assert row["predicted_ms"] == pytest.approx(1781.5, rel=0.25)
+
+
+@pytest.mark.filterwarnings("ignore:assumed")
+def test_the_launches_that_hung_users_are_hazards():
+    for timing in shipped_table("published/rdna-naive-timings.csv").itertuples():
+        row = check_launches(read_problems(io.StringIO(timing.problem)), device=timing.device).iloc[
+            0
+        ]
+        assert row["verdict"] == "hazard"
+        assert row["upper_ms"] > timing.ms
+
+
+def test_verdicts_follow_the_bound_worst_first(many_shapes):
+    table = check_launches(many_shapes, device="MI100", budget_ms=300, watchdog_ms=900)
+    bounds = table.groupby("verdict")["upper_ms"]
+    assert bounds.max()["ok"] <= 300 < bounds.min()["slow"]
+    assert bounds.max()["slow"] <= 900 < bounds.min()["hazard"]
+    assert table["upper_ms"].is_monotonic_decreasing
+    assert set(table["problem"]) == set(many_shapes["problem"])
+
+
+def test_equal_macs_take_longer_in_fewer_blocks(conv):
+    narrow = conv(in_channels=1024, out_channels=4, height=256)
+    wide = conv(in_channels=4, out_channels=1024, height=256)
+    assert predict(narrow, "MI300X")["predicted_ms"] > 20 * predict(wide, "MI300X")["predicted_ms"]
+
+
+def test_the_bound_widens_as_the_evidence_thins(conv):
+    def spread(device, **shape):
+        row = predict(conv(depth=8, **shape), device)
+        return row["upper_ms"] / row["predicted_ms"], row["evidence"]
+
+    fitted, weights, handful = (
+        spread("MI355X"),
+        spread("MI355X", direction="wrw"),
+        spread("gfx1151"),
+    )
+    assert fitted[1].startswith("fitted on")
+    assert weights[1] == "transferred from gfx942"
+    assert handful[1] == "adjusted on 3 timings, transferred from gfx1030"
+    assert spread("MI100")[1] == "transferred from gfx90a"
+    assert fitted[0] < spread("MI100")[0] < handful[0]
+    assert fitted[0] < weights[0]
+
+
+def test_tiling_is_a_choice_that_no_timing_backs(conv):
+    backward = conv(direction="bwd", in_channels=3, height=512)
+    tiled, untiled = (predict(backward, "MI300X", word) for word in ("tiled", "untiled"))
+    assert tiled["predicted_ms"] < untiled["predicted_ms"] / 10
+    assert tiled["evidence"] == "transferred from gfx942's untiled kernel"
+
+
+@settings(max_examples=25)
+@given(
+    st.sampled_from(["fwd", "bwd", "wrw"]),
+    st.sampled_from(["NCHW", "NHWC", "NCDHW", "NDHWC"]),
+    st.sampled_from(["untiled", "tiled"]),
+    st.lists(st.integers(1, 2**30 - 1) | st.integers(1, 300), min_size=5, max_size=5),
+)
+def test_any_shape_has_a_finite_time_that_grows_with_the_batch(
+    direction, layout, generation, sizes
+):
+    shape = dict(
+        zip(("batch", "in_channels", "out_channels", "height", "groups"), sizes, strict=True)
+    )
+    if shape["in_channels"] % shape["groups"] or shape["out_channels"] % shape["groups"]:
+        shape.update(in_channels=shape["groups"], out_channels=shape["groups"])
+    shape.update(direction=direction, layout=layout, filter=3, pad=1)
+    both = complete_problems([shape, {**shape, "batch": 2 * shape["batch"]}])
+    times = model_for("MI210", None, generation).predict(both)
+    assert np.isfinite(times["upper_ms"]).all()
+    assert (times["upper_ms"] > times["predicted_ms"]).all()
+    assert generation == "tiled" or times["predicted_ms"].is_monotonic_increasing
+
+
+def test_the_advised_sizes_are_the_largest_that_pass(conv):
+    model = pd.concat([conv(batch=64, height=512), conv(batch=64, height=256, out_channels=256)])
+
+    def passes(resized):
+        return (check_launches(resized, device="MI210")["verdict"] == "ok").all()
+
+    advice = summary_of(check_launches(model, device="MI210")).advice[0]
+    batch, side = map(int, re.search(r"batch of up to (\d+).* up to (\d+)x", advice).groups())
+    assert passes(model.assign(batch=batch))
+    assert not passes(model.assign(batch=batch + 1))
+    at_side, larger = (
+        with_image_scale(model.reset_index(), s / 512, s / 512) for s in (side, side + 8)
+    )
+    assert passes(at_side)
+    assert not passes(larger)
+
+
+def test_a_one_dimensional_signal_is_advised_a_length(conv):
+    signal = conv(height=1, width=4_000_000, filter_h=1, pad_h=0)
+    assert re.search(r"up to 1x\d+ ", summary_of(check_launches(signal, device="MI210")).advice[0])
+
+
+def test_layers_without_a_shape_are_named_as_unchecked(conv):
+    others = pd.DataFrame({"problem": ["conv_7", "matmul"], "op": ["unresolved", "gemm"]})
+    table = check_launches(pd.concat([conv(), others]), device="MI210")
+    assert len(table) == 1
+    assert "Not checked: 1 layer" in summary_of(table).answer[-1]
+    with pytest.raises(PerfkitError, match="no convolution"):
+        check_launches(others, device="MI210")
+
+
+def test_a_hazard_exits_1_and_says_what_to_set(cli, write):
+    outcome = cli("check", write(HEADER + "512,512,1024,3,1,8\n"), "--device", "gfx942")
+    assert outcome.code == 1
+    assert outcome.out.startswith("Hazard on gfx942 (MI300X)")
+    assert "MIOPEN_DEBUG_CONV_DIRECT_NAIVE_CONV_FWD=0" in outcome.out
+    assert "assumed MI300X" in outcome.err
+    assert max(map(len, outcome.out.splitlines())) <= 80
+
+
+def test_slow_alone_exits_0_and_csv_has_every_column(cli, write):
+    flags = ("--device", "MI300X", "--watchdog-ms", 1e9, "--format", "csv")
+    outcome = cli("check", write(HEADER + "512,512,1024,3,1,8\n"), *flags)
+    (row,) = csv.DictReader(io.StringIO(outcome.out))
+    assert (outcome.code, row["verdict"], row["over_limit"]) == (0, "slow", "true")
+    assert {*PROBLEMS, "limit_gmac", "predicted_ms", "upper_ms", "evidence"} <= set(row)
+
+
+def test_recorded_times_are_never_looked_at(cli, write):
+    def output(ms):
+        line = f"{NARROW_WEIGHTS}=ConvDirectNaiveConvWrw:{ms},0,miopenConvolutionAlgo\n"
+        return cli("check", write(line), "--device", "MI300X", "--format", "json").out
+
+    assert output(0.001) == output(90_000) != ""
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [("--budget-ms", 0), ("--watchdog-ms", "nan"), ("--generation", "new"), ("--device", "x")],
+)
+def test_bad_options_exit_2(cli, write, flags):
+    outcome = cli("check", write(HEADER + "8,8,8,3,1,1\n"), "--device", "MI300X", *flags)
+    assert (outcome.code, outcome.out) == (2, "")
