@@ -32,6 +32,11 @@ class MiopenLogScanner:
         self._malformed = 0
         self._first_fault = ""
 
+    @property
+    def claimed(self) -> bool:
+        """Whether the last block can hold nothing for another scanner."""
+        return self._selector.claimed
+
     def feed(self, block: Block) -> None:
         if self._wanted != "phases":
             self._read(self._selector.select(block))

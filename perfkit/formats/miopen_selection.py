@@ -18,6 +18,7 @@ _SIGNS = {"O": "MIOpen", "K": "Kernel Time", "H": "-H", "_": "--in_"}
 _LOGGED_COMMAND = ": Command ["
 _EXECUTION = r": Command \[LogCmd[^F]"
 _LIST_FORMS = (r"^conv", r"^MIOpenDriver conv", r"^\S*/MIOpenDriver conv")
+_OURS = r"^(?:(?:[0-9]+ )?MIOpen[(:]|[\w./]*MIOpenDriver |conv\w* -)"
 _CONTINUED = r"(?:\\| [`^])[ \t]*$"  # as sh, PowerShell and cmd mark it
 _FLAGS_FIRST = r"^[ \t>]*--?[A-Za-z]\w*[ \t]"
 _COMMAND_START = f"{miopen_lines.COMMAND}|{miopen_lines.CONFIG}"
@@ -29,15 +30,17 @@ class LineSelector:
         self._held = ""  # a command that the next block may continue
         self._next_line = 1
         self._busy = False
+        self.claimed = False  # every line of the last block is plainly MIOpen's
 
     def select(self, block: Block, *, last: bool = False) -> Iterator[Line]:
-        was_busy = self._busy
+        was_busy, self.claimed = self._busy, False
         self._busy = any(hint in block.text and sign in block.text for hint, sign in _SIGNS.items())
         if not (self._busy or was_busy or self._held):  # a run's last words may follow its block
             return
         first_line = block.first_line - self._held.count("\n")
         lines = pc.split_pattern(pa.array([self._held + block.text]), "\n").values[:-1]
         self._held, self._next_line = "", first_line + len(lines)
+        self.claimed = bool(_match(lines[:8], _OURS).all() and _match(lines, _OURS).all())
         indices, weights, open_ended = self._worth_reading(lines)
         texts, end = lines.take(indices), 0
         for index, text, weight, may_continue in zip(

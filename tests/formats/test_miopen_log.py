@@ -198,6 +198,13 @@ def test_the_key_of_a_transposed_command_is_not_another_problem():
     assert [name[-3:] for name, _ in counts(lookup, command)] == ["B_t"]
 
 
+@pytest.mark.parametrize(("extra", "claimed"), [("", True), ("Fastest solution: 3\n", False)])
+def test_only_a_block_of_nothing_else_is_claimed(extra, claimed):
+    scanner = MiopenLogScanner("log", "problems")
+    scanner.feed(Block(1, f"{logged(1)}\n{FIND_START}\n" * 9 + extra))
+    assert scanner.claimed == claimed
+
+
 def test_all_families_in_one_file():
     assert [count for _, count in counts(*EVERYTHING)] == [1, 1, 2, 1]
     assert timings(*EVERYTHING, columns=("batch", "solver", "status", "device")) == [
