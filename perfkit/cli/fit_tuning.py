@@ -29,7 +29,7 @@ def command(
 
     dims = options.parse_dims(dim)
     problems = read_problems(model, batch=1, dtype=dtype, dims=dims) if model else None
-    calibration = fit_tuning(read_tuning_runs(files).phases, problems=problems)
+    calibration = fit_tuning(read_tuning_runs(files).runs, problems=problems)
     save_calibration(calibration, out)
     scores = calibration.score_table()
     brief = scores.drop(columns=["model", "worst_fitted_error"])

@@ -15,7 +15,9 @@ from perfkit.core.shapes import canonical_dtype
 from perfkit.core.wording import counted
 from perfkit.formats.rocmlir import DTYPE_WORDS, parse_config
 
-_MLIR_KEY = re.compile(r"(?:amdgcn\S*?:)?(gfx[0-9a-z]+)\S* (\d{1,9}) (?:(\d{1,9}) )?(.*)")
+_MLIR_KEY = re.compile(
+    r"(?:amdgcn[a-z-]*:)?(gfx[0-9a-z]{1,12})(?::\S*)? (\d{1,9}) (?:(\d{1,9}) )?(.*)"
+)
 # The sizes of each tensor, as products of a config's flags.
 _TENSORS = {
     "attention": (

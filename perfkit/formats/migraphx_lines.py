@@ -22,7 +22,8 @@ PASS_START = (
 NO_BINARY = -1.0
 
 _CANDIDATE = "Benchmarking solution: "
-_TIMED = rf"^(?:[a-z][a-z0-9_:]*: )?(?:{NUMBER}|-?nan|inf)ms$"
+_NAME = r"^(?:[a-z][a-z0-9_:]{0,80})?$"
+_TIME = rf"^(?:{NUMBER}|-?nan|inf)$"
 # Lines that only MIGraphX prints, wherever on the line they start.
 DISTINCTIVE = (
     r"Benchmarking (?:solution|\S+: [0-9])|(?:Fastest|Building|Precise) solution|MIGraphX Version"
@@ -62,34 +63,26 @@ class SortedLines(NamedTuple):
 
 def sort_lines(block: Block) -> SortedLines:
     lines = _split(block.text)
-
-    def pick(mask: np.ndarray) -> Numbered:
-        rows = np.flatnonzero(mask)
-        return Numbered(rows + block.first_line, lines.take(rows))
-
-    timed = _flags(pc.ends_with(lines, "ms"))
-    timed[timed] = _flags(pc.match_substring_regex(lines.filter(timed), _TIMED))
+    rows, names, ms = _times(lines)
+    named = _flags(pc.not_equal(names.dictionary, ""))[names.indices.to_numpy()]
     candidate = _flags(pc.starts_with(lines, _CANDIDATE))
-    no_binary = _flags(pc.equal(lines, "No binary"))
-    other = ~(timed | candidate | no_binary)
-    other[other] = _flags(pc.match_substring_regex(lines.filter(other), _WORTH_READING))
+    outcome = _flags(pc.equal(lines, "No binary"))
+    other = ~(candidate | outcome)
+    other[rows] = False
+    other[other] = _flags(pc.match_substring_regex(lines.filter(pa.array(other)), _WORTH_READING))
+    outcome_ms = np.full(len(lines), NO_BINARY)
+    outcome[rows[~named]] = True
+    outcome_ms[rows[~named]] = np.maximum(ms[~named], 0)  # no time may pass for NO_BINARY
 
-    words = pc.split_pattern(pc.ascii_rtrim(lines.filter(timed), "ms"), " ", max_splits=1)
-    offsets, words = words.offsets.to_numpy(), words.values
-    ms = np.full(len(lines), NO_BINARY)
-    ms[timed] = words.take(offsets[1:] - 1).cast(pa.float64()).to_numpy()
-    ms[timed & (ms < 0)] = 0  # not a time, and not to be taken for NO_BINARY
-    has_name = np.diff(offsets) == 2
-    named = timed.copy()
-    named[timed] = has_name
-    outcome = no_binary | (timed & ~named)
+    def numbered(mask: np.ndarray, values: pa.Array) -> Numbered:
+        return Numbered(np.flatnonzero(mask) + block.first_line, values.filter(pa.array(mask)))
 
     return SortedLines(
-        Numbered(np.flatnonzero(named) + block.first_line, words.take(offsets[:-1][has_name])),
+        Numbered(rows[named] + block.first_line, names.filter(pa.array(named))),
         ms[named],
-        pick(candidate),
-        Numbered(np.flatnonzero(outcome) + block.first_line, pa.array(ms[outcome])),
-        pick(other),
+        numbered(candidate, lines),
+        numbered(outcome, pa.array(outcome_ms)),
+        numbered(other, lines),
     )
 
 
@@ -116,6 +109,33 @@ def _split(text: str) -> pa.Array:
             bare = pc.replace_substring_regex(lines.filter(prefixed), f"^(?:{prefix})\\s*", "")
             lines = pc.replace_with_mask(lines, prefixed, bare)
     return lines
+
+
+def _times(lines: pa.Array) -> tuple[np.ndarray, pa.DictionaryArray, np.ndarray]:
+    """The rows that are `NAME: 1.5ms` or a bare `1.5ms`, their names, and their times.
+
+    They are cut at offsets into the text, which is several times faster than a pattern.
+    """
+    rows = np.flatnonzero(_flags(pc.ends_with(lines, "ms")))
+    timed = lines.take(rows)
+    colons = pc.find_substring(timed, ": ").to_numpy()
+    _, offsets, data = timed.buffers()
+    bounds = np.frombuffer(offsets, np.int32, len(rows) + 1)
+    cuts = np.repeat(bounds, 4)[:-3]
+    cuts[1::4] += np.maximum(colons, 0)
+    cuts[2::4] += np.where(colons < 0, 0, colons + 2)
+    cuts[3::4] = bounds[1:] - len("ms")
+    pieces = pa.StringArray.from_buffers(len(cuts) - 1, pa.py_buffer(cuts), data)
+    firsts = np.arange(0, len(pieces), 4)
+    names = pieces.take(firsts).dictionary_encode()
+    good = _flags(pc.match_substring_regex(names.dictionary, _NAME))[names.indices.to_numpy()]
+    good &= colons != 0
+    try:
+        ms = pieces.take(firsts[good] + 2).cast(pa.float64())
+    except pa.ArrowInvalid:
+        good &= _flags(pc.match_substring_regex(pieces.take(firsts + 2), _TIME))
+        ms = pieces.take(firsts[good] + 2).cast(pa.float64())
+    return rows[good], names.filter(pa.array(good)), ms.to_numpy()
 
 
 def _flags(mask: pa.Array) -> np.ndarray:

@@ -5,22 +5,21 @@ from collections.abc import Callable
 from datetime import datetime
 
 import numpy as np
-import pandas as pd
 
-from perfkit.core.compile_phases import COMPILE_OPS
 from perfkit.core.errors import warn
-from perfkit.core.schemas import phases_table, results_table
-from perfkit.core.timing_results import timings_as_results
 from perfkit.core.wording import counted
 from perfkit.formats.contents import Contents
 from perfkit.formats.migraphx_lines import NUMBER, SortedLines, is_distinctive, sort_lines
 from perfkit.formats.migraphx_passes import FIRST_PASS, NOT_A_PASS, PassTimes
 from perfkit.formats.migraphx_perf import PerfReports
 from perfkit.formats.migraphx_runs import DRIVER, ONNX_RUNTIME, Run, compile_results
+from perfkit.formats.migraphx_tables import log_phases, log_results, log_timings
 from perfkit.formats.migraphx_trace import Trace
 from perfkit.formats.text import Block
 
 _VERSION = r"\[ MIGraphX Version: (\d{1,3}\.\d{1,3}\.\d{1,3})\S{0,200} \]"
+_GEMM_WINNER = rf"^Winning GEMM solution: (-?\d+) in ({NUMBER}) ms, beats ({NUMBER})ms"
+_KEYED_ERROR = r"(No (?:valid tuned compilation|solutions provided) for (\S+)) with (.+)"
 _ORT_STAMP = re.compile(r"(\d{4}-\d\d-\d\d)[ T](\d\d:\d\d:\d\d(?:\.\d+)?) \[[A-Z]:onnxruntime")
 _LOOSE_LINES = re.compile(r"Running |Error |MIGRAPHX_|Reading: ")  # others print these too
 
@@ -46,15 +45,15 @@ class MigraphxLogScanner:
             (r"^Compiling \.\.\.$", self._on_compiling),
             (r"^Reading: (.+\.(?:onnx|mxr|pb|json))$", self._on_reading),
             (r"^Compilation time: (\d+)ms$", self._on_compile_time),
-            (r"^(MIGRAPHX_\w+)=([^\s\\]*) ?\\?$", self._on_variable),
+            (r"^(MIGRAPHX_\w+)=([^\s\\]*)", self._on_variable),
             (r"^Problem cache not found", self._on_new_cache),
-            (rf"^Winning GEMM solution: (-?\d+) in ({NUMBER}) ms, beats ({NUMBER})ms", self._on_gemm),
+            (_GEMM_WINNER, self._on_gemm),
             (rf"Running {_VERSION}: (.*)", self._on_command),
             (rf"{_VERSION} Complete(?:\(({NUMBER})s\))?: (.*)", self._on_complete),
             (r"^(.*)Model Compile: (Begin|Complete)", self._on_onnx_runtime),
-            (r"(No (?:valid tuned compilation|solutions provided) for (\S+)) with (.+)", self._on_error),
+            (_KEYED_ERROR, self._on_error),
             (r"^(Error (?:gpu::|[a-z]+_)\w+: .+)", self._on_error),
-        )  # fmt: skip
+        )
         self._readers = [
             (re.compile(form).match if form[0] == "^" else re.compile(form).search, reader)
             for form, reader in readers
@@ -85,14 +84,18 @@ class MigraphxLogScanner:
             self._passes.add(runs, codes, ms)
 
     def finish(self) -> Contents:
-        if self._wanted == "phases":
-            contents = Contents(phases=self._phases())
-        elif self._wanted == "problems":
-            contents = Contents(problems=self._trace.problems())
+        contents = Contents()
+        if self._wanted == "problems":
+            contents.problems = self._trace.problems()
+        elif self._wanted == "phases":
+            phases = log_phases(self._runs, self._passes.table(), self._trace)
+            contents.phases = None if phases is None else phases.assign(source=self._name)
         else:
-            contents = Contents(timings=self._timings())
+            contents.timings = log_timings(self._trace)
         if self._wanted == "results":
-            contents.results = self._results(contents.timings)
+            totals = self._passes.whole_compile_seconds() if self._passes_seen else {}
+            rows = self._perf.results() + compile_results(self._runs, totals)
+            contents.results = log_results(rows, contents.timings)
         self._warn(found=any(table is not None for table in vars(contents).values()))
         return contents
 
@@ -113,10 +116,10 @@ class MigraphxLogScanner:
             )
 
     def _pass_lines(self, lines: SortedLines) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        names = lines.pass_names.values.dictionary_encode()
-        known = [self._passes.code(name[:-1]) for name in names.dictionary.to_pylist()]
+        names = lines.pass_names.values
+        known = [self._passes.code(name) for name in names.dictionary.to_pylist()]
         codes = np.array(known, np.int32)[names.indices.to_numpy()]
-        good = (codes != NOT_A_PASS) & (lines.pass_ms < 1e15)
+        good = (codes != NOT_A_PASS) & (lines.pass_ms >= 0) & (lines.pass_ms < 1e15)
         self._skip(lines.pass_names.lines[~good])
         return lines.pass_names.lines[good], codes[good], lines.pass_ms[good]
 
@@ -210,49 +213,3 @@ class MigraphxLogScanner:
         self._runs[-1].error = self._runs[-1].error or message[:200]
         if key:
             self._trace.mention(op, key, self._line)
-
-    def _numbers(self, with_passes: set[int]) -> pd.Series:
-        """Number, from 1, the runs that hold anything."""
-        used = with_passes | self._trace.runs()
-        kept = [index for index, run in enumerate(self._runs) if index in used or run.is_marked]
-        return pd.Series(range(1, len(kept) + 1), index=kept, dtype="int64")
-
-    def _timings(self) -> pd.DataFrame | None:
-        timings = self._trace.timings()
-        if timings is not None:
-            timings["run"] = pd.factorize(timings["run"], sort=True)[0] + 1
-        return timings
-
-    def _results(self, timings: pd.DataFrame | None) -> pd.DataFrame | None:
-        """Inference and compile times, and after them a trace's candidates."""
-        passes = self._passes.table()
-        top = passes[passes["parent"].isna()]
-        whole = top[top["run"].isin(top.loc[top["phase"] == COMPILE_OPS, "run"])]
-        totals = whole.groupby("run")["seconds"].sum().to_dict()
-        rows = self._perf.results() + compile_results(self._runs, totals)
-        if not rows:
-            return None
-        parts = [results_table(rows), *([] if timings is None else [timings_as_results(timings)])]
-        return pd.concat(parts, ignore_index=True)
-
-    def _phases(self) -> pd.DataFrame | None:
-        passes = self._passes.table()
-        numbers = self._numbers(set(passes["run"].unique()))
-        runs = {index: self._runs[index] for index in numbers.index}
-        walls = pd.DataFrame(
-            {"run": i, **run.wall_row()} for i, run in runs.items() if run.is_marked
-        )
-        if len(walls):
-            wall_phase = walls[walls["seconds"].notna()].set_index("run")["phase"]
-            parents = passes["parent"].astype(object)
-            passes["parent"] = parents.where(parents.notna(), passes["run"].map(wall_phase))
-        parts = [part for part in (walls, passes, self._trace.launches()) if len(part)]
-        if not parts:
-            return None
-        table = pd.concat(parts, ignore_index=True).sort_values("run", kind="stable")
-        if "device" in table:
-            table["device"] = table.groupby("run")["device"].transform("first")
-        bundles = {index: run.setting("BENCHMARKING_BUNDLE") for index, run in runs.items()}
-        table["bundle"] = table["run"].map(bundles)
-        table["batch"] = table["run"].map({index: run.batch for index, run in runs.items()})
-        return phases_table(table.assign(run=table["run"].map(numbers), source=self._name))

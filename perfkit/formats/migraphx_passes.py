@@ -5,6 +5,7 @@ before it that it is known to run, as far back as its own time can cover them.
 """
 
 import re
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -38,7 +39,13 @@ _CHILDREN = {
     "gpu::fuse_ops": _TIDY,
     COMPILE_OPS: (_DCE, "eliminate_identity", "memory_coloring"),
 }
-_NEVER_START_WITH_DCE = ("optimize_module", "rewrite_reshapes", "fuse_pointwise_reduce")
+# A dead code elimination at the start of these is the one that follows the pass before.
+_NEVER_START_WITH_DCE = (
+    "optimize_module",
+    "rewrite_reshapes",
+    "fuse_pointwise_reduce",
+    COMPILE_OPS,
+)
 # Whatever is printed between one of these and gpu::compile_ops comes from kernel code generation.
 _JUST_BEFORE_KERNELS = ("gpu::compile_hipblaslt", "adjust_allocation")
 _BEFORE_KERNELS = (
@@ -49,12 +56,23 @@ _BEFORE_KERNELS = (
 _NESTED = tuple(dict.fromkeys(child for children in _CHILDREN.values() for child in children))
 _LISTED = tuple(dict.fromkeys([FIRST_PASS, *_CHILDREN, *_NESTED, *_BEFORE_KERNELS]))
 _FAMILIAR = re.compile(rf"{PASS_START}|(?:id|schedule|mlir_conv)$")
+_NAME = re.compile(r"[a-z][a-z0-9_]*(?:::[a-z0-9_]+)*")
 _TWO_NAMES = re.compile("(?:{0})(?:{0})".format("|".join(_NESTED)))
 _SOMEONE_ELSES = re.compile("time|latency|elapsed|duration|total|_ms$")
 _PRINTED_PRECISION = 1e-5  # six digits
 _BUFFER_LINES = 100_000
+_MOST_NAMES = 1_000  # MIGraphX has about 80 passes
 _TOP, NOT_A_PASS = -1, -1
-_LINE = np.dtype([("run", "i4"), ("code", "i4"), ("ms", "f8"), ("calls", "i1")])
+
+
+class _Lines(NamedTuple):
+    runs: np.ndarray
+    codes: np.ndarray
+    ms: np.ndarray
+    calls: np.ndarray
+
+    def take(self, rows: np.ndarray | slice) -> "_Lines":
+        return _Lines(*(column[rows].copy() for column in self))
 
 
 class PassTimes:
@@ -64,15 +82,16 @@ class PassTimes:
         self.unfamiliar: list[str] = []
         self._names = list(_LISTED)
         self._codes = {name: code for code, name in enumerate(_LISTED)}
-        self._waiting = np.empty(0, _LINE)
+        self._waiting = [_Lines(*np.empty((4, 0), int))]
         self._totals: list[pd.DataFrame] = []
 
     def code(self, name: str) -> int:
         """A number for a pass; NOT_A_PASS for a torn line or another program's timer."""
         if name not in self._codes:
             familiar = _FAMILIAR.match(name)
-            plausible = familiar or ("_" in name or "::" in name)
-            if not plausible or _SOMEONE_ELSES.search(name) or _TWO_NAMES.match(name):
+            plausible = _NAME.fullmatch(name) and (familiar or "_" in name or "::" in name)
+            foreign = _SOMEONE_ELSES.search(name) or _TWO_NAMES.match(name)
+            if not plausible or foreign or len(self._names) >= _MOST_NAMES:
                 return NOT_A_PASS
             self._codes[name] = len(self._names)
             self._names.append(name)
@@ -81,15 +100,13 @@ class PassTimes:
         return self._codes[name]
 
     def add(self, runs: np.ndarray, codes: np.ndarray, ms: np.ndarray) -> None:
-        lines = np.empty(len(codes), _LINE)
-        lines["run"], lines["code"], lines["ms"], lines["calls"] = runs, codes, ms, 1
-        self._waiting = np.concatenate([self._waiting, lines])
-        if len(self._waiting) > _BUFFER_LINES:
+        self._waiting.append(_Lines(runs, codes, ms, np.ones(len(codes))))
+        if sum(len(lines.codes) for lines in self._waiting) > _BUFFER_LINES:
             self._settle_most()
 
     def table(self) -> pd.DataFrame:
         """`run phase parent seconds calls`; a parent's seconds include its children's."""
-        self._settle(self._waiting)
+        self._settle(self._gathered())
         totals = pd.concat(self._totals).groupby(["run", "code", "parent"], sort=False).sum()
         totals = totals[totals["calls"] > 0].reset_index()
         if totals["code"].map(self._names.__getitem__).isin(self.unfamiliar).all():
@@ -105,23 +122,34 @@ class PassTimes:
             }
         )
 
+    def whole_compile_seconds(self) -> dict[int, float]:
+        """The total of each run that got as far as compiling its kernels."""
+        passes = self.table()
+        top = passes[passes["parent"].isna()]
+        whole = top[top["run"].isin(top.loc[top["phase"] == COMPILE_OPS, "run"])]
+        return whole.groupby("run")["seconds"].sum().to_dict()
+
     def _settle_most(self) -> None:
         """Settle up to the last line that no later one can be the parent of."""
-        lines = self._waiting
-        landmarks = np.flatnonzero(self._is_landmark(lines["code"]))
-        outermost = np.flatnonzero(~_among(lines["code"], _NESTED))
+        lines = self._gathered()
+        count = len(lines.codes)
+        landmarks = np.flatnonzero(self._is_landmark(lines.codes))
+        outermost = np.flatnonzero(~_among(lines.codes, _NESTED))
         ends = [int(found[-1]) + 1 for found in (landmarks, outermost) if len(found)]
-        end = next((end for end in ends if len(lines) - end < _BUFFER_LINES // 2), len(lines))
-        self._settle(lines[:end])
+        end = next((end for end in ends if count - end < _BUFFER_LINES // 2), count)
+        self._settle(lines.take(slice(end)))
         # The lines that follow still need to know where in the pipeline they are.
-        landmarks = landmarks[~_among(lines["code"][landmarks], [COMPILE_OPS])]
-        context = lines[landmarks[-1:]]
-        context["ms"], context["calls"] = 0, 0
-        self._waiting = np.concatenate([context, lines[end:]])
+        landmarks = landmarks[~_among(lines.codes[landmarks], [COMPILE_OPS])]
+        context = lines.take(landmarks[-1:])
+        context.ms[:], context.calls[:] = 0, 0
+        self._waiting = [context, lines.take(slice(end, None))]
 
-    def _settle(self, lines: np.ndarray) -> None:
-        runs, codes, ms = (np.ascontiguousarray(lines[name]) for name in ("run", "code", "ms"))
-        parents = np.full(len(lines), _TOP)
+    def _gathered(self) -> _Lines:
+        return _Lines(*map(np.concatenate, zip(*self._waiting, strict=True)))
+
+    def _settle(self, lines: _Lines) -> None:
+        runs, codes, ms, calls = lines
+        parents = np.full(len(codes), _TOP)
         parents[self._generating_kernels(runs, codes)] = self._codes[COMPILE_OPS]
         free = np.flatnonzero(parents == _TOP)
         present = np.bincount(codes[free], minlength=len(_LISTED))
@@ -135,7 +163,7 @@ class PassTimes:
         totals = {"run": keys // width**2, "code": keys // width % width}
         totals["parent"] = keys % width - 1
         totals["ms"] = np.bincount(groups, ms)
-        totals["calls"] = np.bincount(groups, lines["calls"])
+        totals["calls"] = np.bincount(groups, calls)
         self._totals.append(pd.DataFrame(totals))
 
     def _is_landmark(self, codes: np.ndarray) -> np.ndarray:

@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from perfkit.formats.migraphx_lines import NUMBER
-from perfkit.formats.migraphx_runs import Run
+from perfkit.formats.migraphx_runs import ONNX_RUNTIME, Run
 
 _FIGURES = tuple(
     re.compile(re.sub(r"<(\w+)>", lambda name: f"(?P<{name[1]}>{NUMBER}|-?nan|inf)", form))
@@ -48,12 +48,9 @@ class PerfReports:
     def results(self) -> list[dict[str, Any]]:
         rows = []
         for run, report in self._reports:
-            from_perf = run.subcommand == "perf" or report.keys() & {"rate_per_s", "min_ms"}
-            if not (report.keys() & {"value", "metric", "rate_per_s"} or report.get("groups")):
-                continue  # other programs print `Summary:` and `Batch size:` too
-            metric = report.get(
-                "metric", "inference" if from_perf or "groups" in report else "time"
-            )
+            metric = report.get("metric") or _metric(report, run)
+            if metric is None:
+                continue
             row = {"name": run.benchmark_name(metric), "unit": "ms", "value": None, **report}
             if "value" not in report:
                 row |= {"status": "incomplete", "reason": "the report stops before its Total time"}
@@ -79,3 +76,12 @@ class PerfReports:
             if ms > report.get("top_group_ms", 0):
                 report.update(top_group=name, top_group_ms=ms)
         return match is not None
+
+
+def _metric(report: dict[str, Any], run: Run) -> str | None:
+    """`time` prints a bare `Total time`. Other programs print that, `Summary:` or a batch too."""
+    if report.keys() & {"rate_per_s", "min_ms"} or report.get("groups"):
+        return "inference"
+    if "value" not in report or run.origin == ONNX_RUNTIME:
+        return None
+    return {"perf": "inference", "time": "time", None: "time"}.get(run.subcommand)

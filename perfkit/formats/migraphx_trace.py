@@ -1,5 +1,6 @@
 """The blocks of MIGRAPHX_TRACE_BENCHMARKING: a problem, its candidates' times, and the winner."""
 
+import sys
 from array import array
 from dataclasses import dataclass
 from functools import cached_property
@@ -76,7 +77,10 @@ class Trace:
             self._placed = candidates
 
     def begin(self, run: int, line: int, op: str, declared: int | None) -> None:
-        self._open, self._loose_key = _Tuning(run, line, self._placed, op, declared), None
+        self._open, self._loose_key = (
+            _Tuning(run, line, self._placed, sys.intern(op), declared),
+            None,
+        )
         self._tunings.append(self._open)
 
     def name_problem(self, key: str, line: int) -> None:
@@ -94,14 +98,15 @@ class Trace:
 
     def end(self, winner: str | None = None) -> None:
         if self._open:
-            self._open.winner = winner
+            self._open.winner = winner and sys.intern(winner)
         self._open = self._loose_key = None
 
     def add_gemm(self, run: int, solution: str, best_ms: float, first_ms: float) -> None:
         self._gemms.append((run, solution, best_ms, first_ms))
 
-    def runs(self) -> set[int]:
-        return {tuning.run for tuning in self._tunings}
+    def devices(self) -> pd.Series:
+        """By run."""
+        return self._blocks.groupby("run")["device"].first()
 
     def warn_of_gaps(self) -> None:
         cut = [tuning for tuning in self._tunings if tuning.winner is None]
@@ -132,7 +137,7 @@ class Trace:
     def launches(self) -> pd.DataFrame:
         """A row of the phases table for each block."""
         blocks, ms = self._blocks, np.frombuffer(self._ms)
-        table = blocks[["run", "problem", "device", "declared"]].assign(
+        table = blocks[["run", "problem", "declared"]].assign(
             phase=LAUNCH,
             parent=COMPILE_OPS,
             status=np.where(blocks["winner"].isna(), "incomplete", "ok"),
@@ -160,8 +165,8 @@ class Trace:
         blocks = pd.DataFrame({f: [getattr(t, f) for t in self._tunings] for f in fields})
         blocks = blocks.astype({"run": int, "first": int, "key": int, "declared": "Int64"})
         blocks["listed"] = np.diff(blocks["first"], append=len(self._ms))
-        known = self._known.reindex(index=blocks["key"], columns=["problem", "device"])
-        blocks[["problem", "device"]] = known.astype(object).to_numpy()
+        known = self._known.reindex(columns=["problem", "device"]).astype(object)
+        blocks = blocks.join(known, on="key")
         # Only rocMLIR's keys name the device, and a compile has only one.
         named = blocks["device"].where(blocks["device"] != UNKNOWN_DEVICE)
         blocks["device"] = named.groupby(blocks["run"]).transform("first")
@@ -173,13 +178,13 @@ class Trace:
         if not self._ms:
             return pd.DataFrame()
         blocks, ms = self._blocks, np.frombuffer(self._ms)
-        owners = np.repeat(blocks.index, blocks["listed"])
+        owners = np.repeat(np.arange(len(blocks)), blocks["listed"])
         rows = blocks[["problem", "device", "run", "winner"]].take(owners)
         solver = pa.chunked_array(self._solutions).to_numpy()
         state = (ms == NO_BINARY) + 2 * (ms == _NO_TIME)
         # The winner can be listed twice; then it won with its better time.
         wins = np.flatnonzero((rows["winner"].to_numpy(object) == solver) & (ms > 0))
-        picks = pd.Series(ms[wins], index=wins).groupby(owners[wins].to_numpy()).idxmin()
+        picks = pd.Series(ms[wins], index=wins).groupby(owners[wins]).idxmin()
         rows = rows.assign(
             solver=solver,
             ms=np.where(state == 0, ms, np.nan),

@@ -1,4 +1,4 @@
-"""MIGraphX's problem cache: a list of problems and their winners, or such a list for each device."""
+"""MIGraphX's problem cache: problems and their winners, in one list or in one for each device."""
 
 import re
 from collections.abc import Iterator

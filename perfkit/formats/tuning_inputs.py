@@ -2,13 +2,13 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import pandas as pd
 
 from perfkit.core.errors import InputError
 from perfkit.core.shipped import shipped_file
 from perfkit.formats import run_record
-from perfkit.formats.contents import Contents
 from perfkit.formats.detect import joined, read_contents
 from perfkit.formats.readers import folder_files, read_problems
 from perfkit.formats.source import Source, open_source
@@ -44,37 +44,46 @@ def read_workload(
     return read_problems(file, batch=batch, image_size=image_size, dtype=dtype, dims=dims)
 
 
-def read_tuning_runs(paths: Sequence[str]) -> Contents:
-    """All of a record or log. A table of batch, bundle and seconds stands in for the phases."""
+class TuningRuns(NamedTuple):
+    """A table of batch, bundle and seconds, or else phases; and a record's other tables."""
+
+    runs: pd.DataFrame
+    problems: pd.DataFrame | None
+    results: pd.DataFrame | None
+
+
+def read_tuning_runs(paths: Sequence[str]) -> TuningRuns:
     found = []
     for path in paths:
         for file in folder_files(path) if os.path.isdir(path) else [path]:
             with open_source(file) as source:
-                found.append(_read_runs(source))
-                found[-1].phases = found[-1].phases.assign(source=source.name)
-    if len({"phase" in contents.phases for contents in found}) > 1:
+                runs, *others = _read_runs(source)
+                found.append((runs.assign(source=source.name), *others))
+    if len({"phase" in runs for runs, *_ in found}) > 1:
         raise InputError("give either tables of batch, bundle and seconds, or records and logs")
-    runs = Contents()
-    for name in ("problems", "phases", "results"):
-        tables = [table for each in found if (table := getattr(each, name)) is not None]
-        setattr(runs, name, joined(tables) if tables else None)
-    return runs
+    kinds = ([table for table in kind if table is not None] for kind in zip(*found, strict=True))
+    return TuningRuns(*(joined(tables) if tables else None for tables in kinds))
 
 
-def _read_runs(source: Source) -> Contents:
+def _read_runs(source: Source) -> TuningRuns:
     if run_record.matches(head_text(source)):
-        return read_contents(source, "phases")
+        return _from_phases(source)
     grid = load_grid(source, _score)
     if grid is None or not _score(grid.header):
         try:
-            return read_contents(source, "phases")
+            return _from_phases(source)
         except InputError:
             expected = "a table of batch, bundle and seconds, a run record or a compile log"
             raise InputError(f"expected {expected}; {seen(source, grid)}", source.name) from None
     table = select_columns(grid, _COLUMNS, source.name)
     if "seconds" in table:
-        return Contents(phases=table.drop(columns="wall", errors="ignore"))
-    return Contents(phases=table.assign(seconds=table["wall"], wall=True))
+        return TuningRuns(table.drop(columns="wall", errors="ignore"), None, None)
+    return TuningRuns(table.assign(seconds=table["wall"], wall=True), None, None)
+
+
+def _from_phases(source: Source) -> TuningRuns:
+    contents = read_contents(source, "phases")
+    return TuningRuns(contents.phases, contents.problems, contents.results)
 
 
 def _score(cells: Sequence[str]) -> int:

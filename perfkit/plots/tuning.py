@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from perfkit.core.wording import duration, significant
 from perfkit.plots import style
 
-_PHASES = {"gpu_s": "GPU runs", "generate_s": "generate inputs", "copy_s": "copy inputs"}
+_PHASES = {"gpu_s": "GPU runs", "generate_s": "generating inputs", "copy_s": "copying inputs"}
 _MOST_BARS = 10
 
 
@@ -39,9 +39,12 @@ def tuning_fit(table: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
     by_bundle = readings.pivot_table(index=["device", "batch"], columns="bundle", values="seconds")
     short, long = by_bundle.columns[0], by_bundle.columns[-1]
     ratios = (by_bundle[long] / by_bundle[short]).dropna()
-    title = "Tuning time grows in step with the batch"
+    seconds, batches = readings["seconds"], readings["batch"]
+    title = f"Tuning takes {duration(seconds.min())} to {duration(seconds.max())}"
     if long != short and len(ratios):
-        title += f", and bundle {long} takes {ratios.min():.1f}× to {ratios.max():.1f}× as long as bundle {short}"
+        span = f"{ratios.min():.1f}× to {ratios.max():.1f}×"
+        title = f"Bundle {long} takes {span} as long as bundle {short}"
+    title += f" at batches {batches.min():g} to {batches.max():g}"
     return style.finish(ax, title, "batch", "time (s)")
 
 
@@ -54,7 +57,7 @@ def tuning_phases(table: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
     phase = top[list(_PHASES)].astype(float).idxmax()
     title = (
         f"At batch {top['batch']} and bundle {top['bundle']}, {top[phase] / top['total_s']:.0%} of "
-        f"{duration(top['total_s'])} is in the phase “{_PHASES[phase]}”"
+        f"{duration(top['total_s'])} goes to {_PHASES[phase]}"
     )
     return style.finish(ax, title, _time_label(rows), "", legend_columns=3)
 
@@ -73,7 +76,7 @@ def strategy_costs(table: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
 
 
 def compile_breakdown(table: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
-    """The largest parts of a compile, from `explain_compile`; with the old times, if it has them."""
+    """The largest rows of `explain_compile`, with the old compile's times if it has them."""
     rows = table.nlargest(_MOST_BARS, "seconds")
     ax = style.axes_or_new(ax, height_in=1.9 + 0.3 * len(rows))
     places = np.arange(len(rows))
@@ -85,7 +88,8 @@ def compile_breakdown(table: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
         ax.plot(rows["old_seconds"], places, "|", color="black", ms=16, mew=2, label="old compile")
     _label_rows(ax, [style.literal(phase, 32) for phase in rows["phase"]])
     top = rows.iloc[0]
-    title = f"{style.literal(top['phase'])} takes {duration(top['seconds'])}, {top['share_pct']:.0f}% of the whole"
+    title = f"{style.literal(top['phase'])} takes {duration(top['seconds'])}"
+    title += f", {top['share_pct']:.0f}% of the whole"
     return style.finish(
         ax, title, f"time (s) on {style.literal(top['device'])}", "", legend_columns=3
     )

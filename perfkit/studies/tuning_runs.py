@@ -29,10 +29,9 @@ def published_study() -> Study:
     last = readings[readings["batch"] == readings["batch"].max()].sort_values("bundle")
     short, long = last.iloc[0], last.iloc[-1]
     answer = (
-        f"From ROCm 7.2.3, tuning {YOLO_NAME} at batch {long['batch']} spends "
-        f"{duration(long['seconds'])} in GPU runs, {long['seconds'] / short['seconds']:.1f}× as long "
-        f"as before (published, {long['device']}), because the bundle went from {short['bundle']} "
-        f"to {long['bundle']} launches."
+        f"Since ROCm 7.2.3, tuning keeps the GPU busy {long['seconds'] / short['seconds']:.0f}× as "
+        f"long as before: {duration(long['seconds'])} for {YOLO_NAME} at batch {long['batch']} "
+        f"(published, {long['device']})."
     )
     caveat = "The published report names both an MI350 and an R9700, and not which gave its table."
     tables = {**study.tables, "published_payoff": evidence.published_payoff()}
@@ -43,11 +42,10 @@ def runs_study(paths: list[str], rates: Rates, *, own: bool) -> Study:
     """Whatever the runs can show: strategies and inputs, the pay-off of tuning, and a fit."""
     if not paths:
         return Study(Summary(()), {})
-    contents = read_tuning_runs(paths)
-    runs, results = contents.phases, contents.results
+    runs, problems, results = read_tuning_runs(paths)
     studies = []
-    if "inputs" in runs and contents.problems is not None:
-        studies.append(_strategy_study(runs, contents.problems, rates))
+    if "inputs" in runs and problems is not None:
+        studies.append(_strategy_study(runs, problems, rates))
     if results is not None and "metric" in results:
         payoff = by_batch_and_bundle(results).assign(
             basis="measured", device=runs["device"].iloc[0]
@@ -90,15 +88,12 @@ def _strategy_study(phases: pd.DataFrame, problems: pd.DataFrame, rates: Rates) 
     batch = ways[ways == ways.max()].index.max()
     compared = costs[costs["batch"] == batch].sort_values("total_s", ascending=False)
     dearest, cheapest = compared.iloc[0], compared.iloc[-1]
-    answer = (
-        f"Measured on {device_words(dearest['device'])} with perfkit's own kernels at batch {batch}, "
-        f"{dearest['strategy']} with inputs from the {_place(dearest)} took {duration(dearest['total_s'])}"
-    )
+    answer = f"Measured on {device_words(dearest['device'])} with perfkit's kernels, "
     if len(compared) > 1:
-        answer += (
-            f", and {cheapest['strategy']} with inputs from the {_place(cheapest)} "
-            f"{duration(cheapest['total_s'])}, {significant(dearest['total_s'] / cheapest['total_s'], 2)}× less"
-        )
+        ratio = significant(dearest["total_s"] / cheapest["total_s"], 2)
+        answer += f"{_way(cheapest)} tunes {ratio}× faster than {_way(dearest)}"
+    else:
+        answer += f"{_way(dearest)} takes {duration(dearest['total_s'])}"
     caveats = ["The measured runs are of perfkit's kernels in MIGraphX's loop, not of MIGraphX."]
     if (phases["candidates"] < phases["candidates_total"]).any():
         caveats.append(
@@ -107,8 +102,8 @@ def _strategy_study(phases: pd.DataFrame, problems: pd.DataFrame, rates: Rates) 
     tables = {"strategies": compared.reset_index(drop=True)}
     if (phases["inputs"] == "host").any():
         tables["inputs"] = evidence.inputs_beside_model(phases, problems, rates)
-    return Study(Summary([f"{answer}."], (), caveats), tables)
+    return Study(Summary([f"{answer} at batch {batch}."], (), caveats), tables)
 
 
-def _place(run: pd.Series) -> str:
-    return "host" if run["inputs"] == "host" else "device"
+def _way(run: pd.Series) -> str:
+    return f"{run['strategy']} with {'host' if run['inputs'] == 'host' else 'device'} inputs"

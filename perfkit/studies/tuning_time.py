@@ -1,5 +1,6 @@
-"""Where does tuning time go? A user's log, model or runs, beside the published and measured ones."""
+"""Where does tuning time go? A user's log, model or runs, beside published and measured ones."""
 
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
@@ -15,6 +16,7 @@ from perfkit.studies.tuning_runs import published_study, runs_study, shipped_rec
 from perfkit.tuning import assumptions, estimate_views
 from perfkit.tuning.cost_model import Rates
 from perfkit.tuning.estimate import estimate_tuning
+from perfkit.tuning.estimate_sentences import headline
 from perfkit.tuning.explain import Loop, explanation
 from perfkit.tuning.explain_views import largest_rows, telling_views
 
@@ -104,7 +106,8 @@ def _estimate_study(estimate: pd.DataFrame) -> Study:
         "fixes": estimate_views.fixes_view(estimate),
         "layers": estimate_views.layers_view(estimate),
     }
-    return Study(summary_of(estimate) or Summary(()), tables)
+    summary = summary_of(estimate) or Summary(())
+    return Study(replace(summary, answer=headline(estimate)), tables)
 
 
 def _log_study(logs: list[str], old_logs: list[str], loop: Loop, old_loop: Loop) -> Study:

@@ -4,6 +4,9 @@ CANDIDATES_PER_PROBLEM = 1339 / 51  # as published for YOLO26m
 GENERATE_GB_S = 1.0  # MIGraphX's single-threaded xorshift generator
 COPY_GB_S = 10.0  # from pageable memory to the device
 FILL_GB_S = 2000.0  # splitmix64 on the device, which runs at the speed of its memory
+# Moving one tensor element takes as long as this many MACs: an MI300X's peak fp16 rate of 650
+# TMAC/s, over the 2.65 T elements/s of its memory.
+MACS_PER_ELEMENT = 250.0
 SPLIT_K_PCT = 10.0
 # How far another model's kernels may stray from the fitted one's; see benchmarks/tuning_model.py.
 TRANSFER_FACTOR = 2.0

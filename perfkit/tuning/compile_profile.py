@@ -11,6 +11,10 @@ from perfkit.tuning.assumptions import COPY_GB_S, GENERATE_GB_S
 from perfkit.tuning.compile_runs import whole_phases
 
 _COLUMNS = ["phase", "seconds", "share_pct", "basis", "device"]
+_OF_PROBLEMS = [
+    *("compile", "problem", "label", "phase", "seconds", "basis"),
+    *("declared", "candidates", "candidates_total"),
+]
 
 
 @dataclass(frozen=True)
@@ -71,10 +75,10 @@ class Profile:
 
     def by_pass(self) -> pd.DataFrame:
         """Each pass without the passes inside it; `inclusive_s` is its time with them."""
-        runs, rows = self.runs, whole_phases(self.phases)
+        runs, rows = self.runs, self.phases
         # Passes on the compile threads overlap, and gpu::compile_ops already holds their time.
         on_threads = (rows["parent"] == COMPILE_OPS) & rows["calls"].notna()
-        rows = rows[~on_threads & ~rows["phase"].isin([WALL, COMMAND, LAUNCH])]
+        rows = whole_phases(rows[~on_threads & ~rows["phase"].isin([WALL, COMMAND, LAUNCH])])
         rows = rows[rows["seconds"].notna()].assign(calls=rows["calls"].fillna(1))
         passes = rows.groupby("phase", sort=False).agg(
             inclusive_s=("seconds", "sum"), calls=("calls", "sum"), basis=("basis", "first")
@@ -120,23 +124,27 @@ class Profile:
 
     def by_problem(self) -> pd.DataFrame:
         """Each problem's GPU runs; in an experiment, all its phases. Shares are of the whole."""
-        rows = whole_phases(self.phases[self.phases["problem"].notna()])
+        rows = whole_phases(self.phases.loc[self.phases["problem"].notna(), _OF_PROBLEMS])
         traced = rows["phase"] == LAUNCH
         launches = rows["compile"].map(self.runs["gpu_s"] / self.runs["launch_s"]).fillna(0)
         rows = rows.assign(
             seconds=rows["seconds"].mask(traced, rows["seconds"] * launches),
-            basis=rows["basis"].mask(traced, "modelled"),
-            label=rows["label"].astype(object).where(rows["label"].notna(), rows["problem"]),
+            traced=traced,
             candidates=rows["candidates"].where(rows["seconds"].notna(), rows["declared"]),
         )
         table = rows.groupby("problem", sort=False).agg(
             seconds=("seconds", "sum"),
             basis=("basis", "first"),
+            traced=("traced", "any"),
             label=("label", "first"),
             candidates=("candidates", "max"),
             compiles=("compile", "nunique"),
         )
         table = table.reset_index().assign(phase="tuning" if self.is_experiment else "gpu")
+        table["basis"] = table["basis"].mask(table.pop("traced"), "modelled")
+        table["label"] = (
+            table["label"].astype(object).where(table["label"].notna(), table["problem"])
+        )
         return self._shared(table, self.total_s).astype({"candidates": "Int64"})
 
     def by_compile(self) -> pd.DataFrame:

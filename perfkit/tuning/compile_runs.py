@@ -14,6 +14,7 @@ _NUMBERS = (
     *("nruns", "untuned", "skipped", "problem_cache", "exhaustive"),
     *("calls", "declared", "candidates", "candidates_total", "tensor_bytes"),
 )
+_OF_LAUNCHES = ["compile", "seconds", "candidates", "declared", "tensor_bytes"]
 
 
 def complete_phases(phases: pd.DataFrame) -> pd.DataFrame:
@@ -35,13 +36,13 @@ def complete_phases(phases: pd.DataFrame) -> pd.DataFrame:
         table[name] = pd.to_numeric(given, errors="coerce").astype(float)
     table = table.assign(**{name: None for name in _WORDS if name not in table})
     # A parent with no row of its own covers nothing, so its children stand at the top.
-    table["parent"] = (
-        table["parent"]
-        .astype(object)
-        .where(table["parent"].isin([COMPILE_OPS, *table["phase"].unique()]))
+    orphans = table["parent"].notna() & ~table["parent"].isin(
+        [COMPILE_OPS, *table["phase"].unique()]
     )
-    keys = [key for key in _RUN_KEYS if key in table]
-    table["compile"] = table.groupby(keys, sort=False, dropna=False).ngroup()
+    if orphans.any():
+        table["parent"] = table["parent"].mask(orphans)
+    keys = [key for key in _RUN_KEYS if key in table and table[key].nunique(dropna=False) > 1]
+    table["compile"] = table.groupby(keys, sort=False, dropna=False).ngroup() if keys else 0
     return table
 
 
@@ -72,7 +73,7 @@ def compile_runs(phases: pd.DataFrame) -> pd.DataFrame:
     runs["compile_ops_s"] = _total(top[top["phase"] == COMPILE_OPS])
     # The tightest clock that the log puts around tuning.
     runs["bound_s"] = runs["compile_ops_s"].fillna(runs["wall_s"]).fillna(runs["command_s"])
-    runs = runs.join(_traced(table[table["phase"] == LAUNCH]))
+    runs = runs.join(_traced(table.loc[table["phase"] == LAUNCH, _OF_LAUNCHES]))
     runs[["problems", "candidates"]] = runs[["problems", "candidates"]].fillna(0).astype(int)
     runs["nruns"] = runs["nruns"].fillna(RUNS)
     runs["status"] = runs["status"].astype(object).where(runs["status"].notna(), "ok")

@@ -14,6 +14,7 @@ import pandas as pd
 
 from perfkit.core.calibration import Calibration, require_kind
 from perfkit.core.errors import PerfkitError
+from perfkit.tuning.assumptions import MACS_PER_ELEMENT
 from perfkit.tuning.workload import require_positive
 
 TERMS = ("launch_s", "image_s", "constant_s", "inputs_s")
@@ -47,6 +48,11 @@ class Reference:
         macs, activations = (work[name].sum() / batch for name in ("macs", "activations"))
         return cls(len(work), candidates, macs, activations, work["element_bytes"].mean())
 
+    def images(self, macs: Any, activations: Any) -> Any:
+        """So much arithmetic and memory traffic, in images of this workload."""
+        one_image = self.macs + MACS_PER_ELEMENT * self.activations
+        return (macs + MACS_PER_ELEMENT * activations) / one_image
+
 
 @dataclass(frozen=True)
 class CostModel:
@@ -63,7 +69,12 @@ class CostModel:
 
     def gpu_s(self, launches: Any, candidate_share: Any, images: Any) -> Any:
         """For a share of the reference's candidates, doing the work of so many of its images."""
-        return terms(launches, candidate_share, images)[..., :3] @ self.coefficients[:3]
+        own = 2 if self.wall else 3
+        return terms(launches, candidate_share, images)[..., :own] @ self.coefficients[:own]
+
+    def other_s(self, candidate_share: float) -> float:
+        """The constant of a whole compile: building the kernels, and the other passes."""
+        return self.coefficients[2] * candidate_share if self.wall else 0.0
 
     def spread(self, launches: float, candidate_share: float, images: float) -> float:
         """The factor either side of a prediction that holds 95% of new readings."""
@@ -80,6 +91,8 @@ def terms(launches: Any, candidate_share: Any, images: Any) -> np.ndarray:
 
 
 def cost_model(calibration: Calibration) -> CostModel:
+    if not isinstance(calibration, Calibration):
+        raise PerfkitError("the calibration must be one from fit_tuning or load_calibration")
     stored = require_kind(calibration, "tuning").parameters
     try:
         reference = stored["reference"] and Reference(

@@ -61,7 +61,7 @@ def estimate_tuning(
     reference = model.reference or own
     rates = Rates(generate_gb_s, copy_gb_s, fill_gb_s)
     tuner = _Tuner(model, reference, rates, candidates or reference.candidates, split_k_pct / 100)
-    other_model = problems is not None and not _alike(own, reference)
+    other_model = not _alike(own, reference)
 
     sizes = whole_numbers(batches, "batch") or (PUBLISHED_BATCHES if problems is None else [])
     sized = {batch: at_batch(layers, batch) for batch in sizes} or {own_batch(layers): layers}
@@ -82,8 +82,8 @@ def estimate_tuning(
 
 
 def _alike(one: Reference, other: Reference) -> bool:
-    sizes = [(each.problems, each.macs, each.activations) for each in (one, other)]
-    return bool(np.allclose(*sizes, rtol=1e-6))
+    sizes = ("problems", "macs", "activations")
+    return all(np.isclose(getattr(one, size), getattr(other, size)) for size in sizes)
 
 
 @dataclass(frozen=True)
@@ -95,9 +95,7 @@ class _Tuner:
     split_k_share: float
 
     def by_layer(self, work: pd.DataFrame, bundle: float) -> pd.DataFrame:
-        by_macs, by_activations = self._images(work)
-        # The fitted figures cannot tell arithmetic from memory traffic, so each counts for half.
-        images = (by_macs + by_activations) / 2
+        images, _, by_activations = self._images(work)
         gpu = self.model.gpu_s(launches_per_candidate(bundle), self._share, images)
         gigabytes = work["bytes"].to_numpy() * self.candidates / 1e9
         generate, copy = gigabytes / self.rates.generate_gb_s, gigabytes / self.rates.copy_gb_s
@@ -105,14 +103,17 @@ class _Tuner:
             scale = self.model.coefficients[-1] * by_activations / (generate + copy)
             generate, copy = generate * scale, copy * scale
         seconds = {"generate_s": generate, "copy_s": copy, "gpu_s": gpu}
-        return pd.DataFrame({**seconds, "total_s": generate + copy + gpu})
+        other = self.model.other_s(self._share)
+        return pd.DataFrame({**seconds, "total_s": generate + copy + gpu + other, "other_s": other})
 
     def totals(self, work: pd.DataFrame, bundle: int, *, other_model: bool) -> dict[str, float]:
         row = self.by_layer(work, bundle).sum().to_dict()
         count = len(work) * self.candidates
         inputs_s = row["generate_s"] + row["copy_s"]
-        low, high = self._gpu_range(work, bundle, other_model)
-        row |= {"low_s": inputs_s + low, "high_s": inputs_s + high}
+        rest_s = inputs_s + row["other_s"]
+        low, high, spread = self._gpu_range(work, bundle, other_model)
+        spread = spread if self.model.wall else 1.0  # stated rates have no interval
+        row |= {"low_s": rest_s / spread + low, "high_s": rest_s * spread + high}
         row |= {"gpu_low_s": low, "gpu_high_s": high}
         row |= {"problems": len(work), "candidates": round(count)}
         row["launches"] = launches_per_candidate(bundle)
@@ -121,11 +122,11 @@ class _Tuner:
         fill_s = min(inputs_s, work["bytes"].sum() * self.candidates / 1e9 / self.rates.fill_gb_s)
         # Time is linear in launches, so a share of the candidates at each bundle is a mean bundle.
         mixed = OLD_BUNDLE + self.split_k_share * (bundle - OLD_BUNDLE)
-        row["with_device_inputs_s"] = fill_s + row["gpu_s"]
+        row["with_device_inputs_s"] = fill_s + row["other_s"] + row["gpu_s"]
         for fix, loop in (("bundle_1", OLD_BUNDLE), ("split_k", mixed)):
             gpu_s = self.by_layer(work, loop)["gpu_s"].sum()
-            row[f"with_{fix}_s"] = inputs_s + gpu_s
-            row[f"with_device_inputs_and_{fix}_s"] = fill_s + gpu_s
+            row[f"with_{fix}_s"] = rest_s + gpu_s
+            row[f"with_device_inputs_and_{fix}_s"] = fill_s + row["other_s"] + gpu_s
         return row
 
     def costliest(self, layers: pd.DataFrame, bundle: int) -> pd.DataFrame:
@@ -144,21 +145,20 @@ class _Tuner:
         """One problem's candidates, as a share of all the reference's."""
         return self.candidates / self.reference.candidates / self.reference.problems
 
-    def _images(self, work: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
-        """Each layer's work in images of the whole reference: by arithmetic, and by traffic."""
-        more = self.candidates / self.reference.candidates
-        return (
-            work["macs"].to_numpy() / self.reference.macs * more,
-            work["activations"].to_numpy() / self.reference.activations * more,
-        )
+    def _images(self, work: pd.DataFrame) -> np.ndarray:
+        """Each layer's work in images of the reference: in all, by arithmetic, and by traffic."""
+        macs, activations, known = work["macs"], work["activations"], self.reference
+        images = known.images(macs, activations), macs / known.macs, activations / known.activations
+        return np.array(images) * self.candidates / known.candidates
 
-    def _gpu_range(self, work: pd.DataFrame, bundle: int, other_model: bool) -> tuple[float, float]:
+    def _gpu_range(self, work: pd.DataFrame, bundle: int, other_model: bool) -> tuple[float, ...]:
+        """The least and most GPU seconds, and the factor of that which is the fit's own."""
         launches, share = launches_per_candidate(bundle), self._share * len(work)
-        least, most = sorted(images.sum() for images in self._images(work))
-        spread = self.model.spread(launches, share, (least + most) / 2)
+        least, middle, most = sorted(self._images(work).sum(axis=1))
+        spread = self.model.spread(launches, share, middle)
         if other_model:
             spread = max(spread, assumptions.TRANSFER_FACTOR)
         wider = work["element_bytes"].mean() / self.reference.element_bytes
         low = self.model.gpu_s(launches, share, least * min(1, wider))
         high = self.model.gpu_s(launches, share, most * max(1, wider))
-        return float(low / spread), float(high * spread)
+        return float(low / spread), float(high * spread), spread

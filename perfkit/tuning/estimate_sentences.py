@@ -11,10 +11,18 @@ from perfkit.core.summary import Summary
 from perfkit.core.wording import counted, duration, significant
 from perfkit.tuning import releases
 from perfkit.tuning.cost_model import TERMS, CostModel, Rates, cost_model
+from perfkit.tuning.estimate_views import costliest_row
 from perfkit.tuning.settings_advice import BUNDLE_SETTING, CACHE_SETTING, TELLING_LOG
 from perfkit.tuning.workload import YOLO_NAME
 
 _MATRIX_OPS = ("gemm", "matmul", "attention", "einsum")
+_PARTS = {
+    "gpu_s": "in GPU runs",
+    "generate_s": "generating inputs",
+    "copy_s": "copying them",
+    "other_s": "in the rest of the compile",
+}
+_INTERVAL = ("value", "low", "high")
 _POOR_ERROR = 1.25
 
 
@@ -32,24 +40,36 @@ class Subject:
 
 
 def estimate_summary(table: pd.DataFrame, subject: Subject) -> Summary:
-    row = table.loc[table["total_s"].idxmax()]
+    row = costliest_row(table)
     name = YOLO_NAME if subject.problems is None else "this model"
     release = f" (ROCm {subject.rocm})" if _is_release_loop(row, subject) else ""
+    parts = ", ".join(f"{duration(row[key])} {words}" for key, words in _PARTS.items() if row[key])
     answer = [
         f"Tuning {name} at batch {row['batch']} with bundle {row['bundle']}{release} takes about "
         f"{duration(row['total_s'])} ({duration(row['low_s'])} to {duration(row['high_s'])}), "
-        f"modelled for {device_words(subject.model.device)}: {duration(row['gpu_s'])} in GPU runs, "
-        f"{duration(row['generate_s'])} generating inputs and {duration(row['copy_s'])} copying them."
+        f"modelled for {device_words(subject.model.device)}: {parts}."
     ]
     device_inputs = duration(row["with_device_inputs_s"])
     if row["bundle"] > releases.OLD_BUNDLE:
+        both = duration(row["with_device_inputs_and_bundle_1_s"])
         answer.append(
             f"Bundle 1 would make it {duration(row['with_bundle_1_s'])}, inputs filled on the "
-            f"device {device_inputs}, and both {duration(row['with_device_inputs_and_bundle_1_s'])}."
+            f"device {device_inputs}, and both {both}."
         )
     else:
         answer.append(f"Inputs filled on the device would make it {device_inputs}.")
     return Summary(answer, _advice(row, subject), _caveats(table, row, subject))
+
+
+def headline(table: pd.DataFrame) -> list[str]:
+    """The estimate with few figures, for the top of a page."""
+    row = costliest_row(table)
+    total = f"Tuning at batch {row['batch']} takes about {duration(row['total_s'])} in all"
+    total += f" (modelled for {device_words(row['device'])})"
+    if row["bundle"] > releases.OLD_BUNDLE:
+        total += f", and setting the bundle to 1 cuts that to {duration(row['with_bundle_1_s'])}"
+    inputs = (row["generate_s"] + row["copy_s"]) / row["total_s"]
+    return [f"{total}.", f"Making the same inputs again for each candidate is {inputs:.0%} of it."]
 
 
 def device_words(device: str) -> str:
@@ -88,9 +108,6 @@ def percent(ratio: float) -> str:
     return f"{(ratio - 1) * 100:.1f}%"
 
 
-_INTERVAL = ("value", "low", "high")
-
-
 def _is_release_loop(row: pd.Series, subject: Subject) -> bool:
     return subject.rocm is not None and releases.rocm_bundle(subject.rocm) == row["bundle"]
 
@@ -113,16 +130,13 @@ def _caveats(table: pd.DataFrame, row: pd.Series, subject: Subject) -> list[str]
     model, rates = subject.model, subject.rates
     caveats = [*_extrapolations(table, model), _left_out(subject)]
     if model.wall:
-        caveats.append(
-            "The calibration is of whole compiles, so the GPU figure also holds a constant "
-            f"{duration(model.coefficients[2])} of other work, and inputs are fitted, not stated."
-        )
+        caveats.append("The calibration is of whole compiles, so inputs are fitted, not stated.")
     else:
         caveats.append(
             f"Only GPU time is fitted, to {model.basis} figures. Inputs are modelled at "
             f"{rates.generate_gb_s:g} GB/s to generate, {rates.copy_gb_s:g} GB/s to copy and "
-            f"{rates.fill_gb_s:g} GB/s to fill on the device; the range covers neither those rates nor "
-            "another kind of GPU."
+            f"{rates.fill_gb_s:g} GB/s to fill on the device. The range covers neither those "
+            "rates nor another kind of GPU."
         )
     if model.reference is None:
         caveats.append("The calibration names no model, and is taken to be of this one.")

@@ -7,6 +7,8 @@ _PHASES = {"generate": "generate", "copy": "copy", "gpu": "GPU runs", "total": "
 
 def phases_view(estimate: pd.DataFrame) -> pd.DataFrame:
     names = {f"{phase}_s": f"{name} (s)" for phase, name in _PHASES.items()}
+    if estimate["other_s"].any():
+        names = {"other_s": "other (s)", **names}
     names |= {"low_s": "low (s)", "high_s": "high (s)"}
     view = estimate[["batch", "bundle", *names]].rename(columns=names)
     view["basis"] = estimate["basis"].mask(estimate["extrapolated"], "extrapolated")

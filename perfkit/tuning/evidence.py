@@ -17,7 +17,7 @@ _LINE_POINTS = 25
 
 
 def beside_fit(runs: pd.DataFrame, calibration: Calibration) -> pd.DataFrame:
-    """Each batch and bundle's median reading, its fitted value, and its prediction when held out."""
+    """Each batch and bundle's median reading, with its fitted and its held-out value."""
     cells, model = held_out_cells(runs), cost_model(calibration)
     launches = launches_per_candidate(cells["bundle"], cells["nruns"])
     cells["fitted_s"] = terms(launches, 1, cells["batch"]) @ model.coefficients

@@ -122,13 +122,13 @@ def log_caveats(profile: Profile) -> Iterator[str]:
     runs = profile.runs
     if cut := int((runs["status"] == "incomplete").sum()):
         yield (
-            f"{counted(cut, 'compile is', 'compiles are')} incomplete: still running, hung, killed, "
-            "or cut from the log. A pass prints only when it ends, so one that hangs is missing."
+            f"{counted(cut, 'compile is', 'compiles are')} incomplete: running, hung, killed or "
+            "cut from the log. A pass prints only when it ends, so one that hangs is missing."
         )
     if runs["passes_s"].isna().all():
         yield "The log times no passes, so it cannot tell kernel compilation from other work."
     elif runs["compile_ops_s"].isna().all():
-        yield f"The log has no {COMPILE_OPS} line, so it does not time compiling and tuning kernels."
+        yield f"The log has no {COMPILE_OPS} line, so it does not time the kernels' tuning."
     if (runs["passes_s"] > 1.05 * runs["wall_s"]).any():
         yield "The passes add up to more than the wall time: some ran side by side."
     if profile.recompiles:
@@ -138,7 +138,8 @@ def log_caveats(profile: Profile) -> Iterator[str]:
 
 
 def _trace_caveats(profile: Profile) -> Iterator[str]:
-    runs, blocks = profile.runs, profile.phases[profile.phases["problem"].notna()]
+    runs, phases = profile.runs, profile.phases
+    blocks = phases.loc[phases["problem"].notna(), ["problem", "status"]]
     if not runs["problems"].any():
         yield "The log has no tuning trace, so it cannot tell which problems took the time."
         return
@@ -151,10 +152,11 @@ def _trace_caveats(profile: Profile) -> Iterator[str]:
         "cannot separate those from compiling the kernels. It omits rocBLAS and hipBLASLt tuning."
     )
     if (runs["launch_s"] * runs["launches"] > 1.02 * runs["bound_s"]).any():
-        yield "So many launches would outlast the compile, so GPU time is cut to fit. Check the bundle."
+        yield "That bundle would outlast the compile, so GPU time is cut to fit. Check it."
     if releases.shortlists(profile.version):
         yield "MIGraphX 2.17 times only its best 10 candidates in full, so GPU time is a ceiling."
     if cut := int((blocks["status"] == "incomplete").sum()):
         yield f"{counted(cut, 'tuning block is', 'tuning blocks are')} incomplete."
-    if again := int(blocks["problem"].duplicated().sum()):
+    again = int(blocks["problem"].duplicated().sum())
+    if again and profile.recompiles:
         yield f"A problem was tuned again {counted(again, 'time')}; a problem cache prevents that."

@@ -1,5 +1,7 @@
 """The readings that the cost model is fitted to: seconds at a batch and a bundle."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
@@ -20,7 +22,12 @@ def tuning_cells(runs: pd.DataFrame) -> pd.DataFrame:
         raise PerfkitError("the runs must be a table of batch, bundle and seconds")
     cells = _from_phases(phases_table(runs)) if "phase" in runs else runs.reset_index(drop=True)
     require_columns(cells, ("batch", "bundle", "seconds"), "a table of tuning runs")
-    defaults = {"nruns": RUNS, "wall": False, "device": UNKNOWN_DEVICE, "basis": "measured"}
+    defaults: dict[str, Any] = {
+        "nruns": RUNS,
+        "wall": False,
+        "device": UNKNOWN_DEVICE,
+        "basis": "measured",
+    }
     for name, default in {**defaults, "status": "ok"}.items():
         given = (
             cells[name].astype(object) if name in cells else pd.Series(None, cells.index, object)
@@ -49,7 +56,7 @@ def _from_phases(phases: pd.DataFrame) -> pd.DataFrame:
     if cells.empty or not (phases["phase"] == WALL).any():
         raise PerfkitError(
             "these phases give no compile time at a known batch and bundle; expected a table of "
-            "batch, bundle and seconds, or a record of `perfkit measure migraphx` or `measure tuning`"
+            "batch, bundle and seconds, or a record of `measure migraphx` or `measure tuning`"
         )
     if len(cells) < len(runs):
         warn(f"left out {counted(len(runs) - len(cells), 'run')} of unknown batch or bundle")
@@ -76,7 +83,7 @@ def _whole(cells: pd.DataFrame, name: str) -> np.ndarray:
     faulty = ~((values >= 1) & (values < 2**31) & (values == np.floor(values)))
     if faulty.any():
         row = cells[faulty].iloc[0]
-        message = f"{name} is {row[name]}; expected a whole number, 1 or more"
+        message = f"{name} is {'missing' if pd.isna(row[name]) else row[name]}; expected a whole number, 1 or more"
         raise InputError(message, row.get("source"), row.get("line"))
     return values.astype(np.int64)
 

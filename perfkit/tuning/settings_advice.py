@@ -90,8 +90,8 @@ def _repeat_savings(profile: Profile) -> Iterator[Saving]:
     if profile.recompiles:
         seconds = profile.total_s - runs["total_s"].max()
         text = (
-            f"Save up to {duration(seconds)} if the {counted(profile.recompiles, 'recompile')} came "
-            "from new input shapes, by padding inputs to a few fixed sizes:"
+            f"Save up to {duration(seconds)} if the {counted(profile.recompiles, 'recompile')} "
+            "came from new input shapes, by padding inputs to a few fixed sizes:"
         )
         yield seconds, f"{text}\nperfkit buckets sizes.csv --max-buckets 4"
     untunable = profile.total_s - profile.tuning_s

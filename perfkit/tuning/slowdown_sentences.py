@@ -88,7 +88,7 @@ def _comparability(new: Profile, old: Profile, causes: pd.DataFrame) -> Iterator
     elif INFERRED in sources:
         yield f"A trace does not print its bundle, so it is inferred from wall time. {how}"
     elif ASSUMED in sources:
-        yield f"A trace does not print its bundle, and no wall time here shows a change in it. {how}"
+        yield f"A trace does not print its bundle, and no wall time shows a change in it. {how}"
     if is_clocked(new) != is_clocked(old):
         yield "Only one log has a clock, so the two totals are not of the same thing."
     if (old.runs["status"] != "ok").any():
