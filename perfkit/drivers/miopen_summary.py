@@ -46,6 +46,7 @@ def times_by_problem(results: pd.DataFrame) -> pd.DataFrame:
 
 
 def miopen_brief(results: pd.DataFrame) -> pd.DataFrame:
+    """For people, under a summary that names the device."""
     names = {"label": "problem", "tflops": "TFLOP/s", "rocmlir_tflops": "rocMLIR TFLOP/s"}
     table = times_by_problem(results).drop(columns=["problem", "device", "basis"])
     return table.rename(columns=names)

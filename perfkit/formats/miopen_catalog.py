@@ -56,16 +56,19 @@ class ProblemCatalog:
             self._complete_rows()
         return pd.concat(self._tables, ignore_index=True)
 
-    def problems(self) -> pd.DataFrame:
+    def problems(self) -> pd.DataFrame | None:
         """`count` is a problem's logged executions; without any, how often it is listed."""
+        if not self._size:
+            return None
         table = self.numbered()
-        if table.empty:
-            return table
         executed, listed = (
-            pd.Series(counts).reindex(table.index, fill_value=0).groupby(table["problem"]).sum()
+            pd.Series(counts, dtype="int64")
+            .reindex(table.index, fill_value=0)
+            .groupby(table["problem"])
+            .sum()
             for counts in (self.executions, self.listings)
         )
-        counts = executed.where(executed > 0, listed).clip(lower=1).astype("int64")
+        counts = executed.where(executed > 0, listed).clip(lower=1)
         table = merge_repeats(table[~_repeats_a_transposed_problem(table)])
         return table.assign(count=table["problem"].map(counts))
 

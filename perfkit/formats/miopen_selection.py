@@ -74,7 +74,7 @@ class LineSelector:
         if self._for_timings:  # only the last of a series says anything about what follows
             weights[:-1][logged[:-1] & logged[1:]] = 0
         elif logged.any():
-            halves = pc.split_pattern(texts.filter(logged), _LOGGED_COMMAND, max_splits=1)
+            halves = pc.split_pattern(texts.filter(pa.array(logged)), _LOGGED_COMMAND, max_splits=1)
             weights[logged] = _counts_at_first(pc.list_element(halves, 1))
         indices, weights = indices[weights > 0], weights[weights > 0]
         texts, last = lines.take(indices), len(lines) - 1

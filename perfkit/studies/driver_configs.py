@@ -9,7 +9,12 @@ import pandas as pd
 from perfkit.core.errors import InputError, PerfkitError
 from perfkit.core.shipped import shipped_file, shipped_table
 from perfkit.core.summary import Study, Summary
-from perfkit.drivers.miopen_summary import beside_rocmlir, miopen_summary, times_by_problem
+from perfkit.drivers.miopen_summary import (
+    beside_rocmlir,
+    miopen_brief,
+    miopen_summary,
+    times_by_problem,
+)
 from perfkit.drivers.run_outcomes import unmeasured
 from perfkit.drivers.translate import translate_configs
 from perfkit.drivers.translation_summary import coverage, translation_summary
@@ -78,7 +83,8 @@ def _review(record: SourceLike, rocmlir: SourceLike | None, tables: dict[str, An
         raise InputError(f"the run record is damaged: no {min(missing)!r}", source.name)
     if rocmlir:
         results = beside_rocmlir(results, read_rocmlir_results(rocmlir))
-    tables["times"] = times_by_problem(results).drop(columns="problem")
+    tables["times"] = times_by_problem(results)
+    tables["slowest"] = miopen_brief(results).join(tables["times"][["device", "basis"]])
     tables["failures"] = unmeasured(results, "failed")
     tables["skipped_runs"] = unmeasured(results, "skipped")
     return miopen_summary(results, os.path.basename(source.name))
