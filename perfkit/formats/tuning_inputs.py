@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pandas as pd
 
@@ -53,7 +53,7 @@ class TuningRuns(NamedTuple):
 
 
 def read_tuning_runs(paths: Sequence[str]) -> TuningRuns:
-    found = []
+    found: list[tuple[Any, ...]] = []
     for path in paths:
         for file in folder_files(path) if os.path.isdir(path) else [path]:
             with open_source(file) as source:

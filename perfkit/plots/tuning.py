@@ -6,18 +6,19 @@ from matplotlib.axes import Axes
 
 from perfkit.core.wording import duration, significant
 from perfkit.plots import style
+from perfkit.tuning.explain_views import PHASE_WORDS
 
-_PHASES = {"gpu_s": "GPU runs", "generate_s": "generating inputs", "copy_s": "copying inputs"}
+_PHASES = {f"{phase}_s": PHASE_WORDS[phase] for phase in ("gpu", "generate", "copy")}
+_INPUTS = {"host": "host inputs", "device": "device inputs", "once": "inputs once"}
 _MOST_BARS = 10
 
 
 def tuning_fit(table: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
     """Readings against batch for each bundle and device, with the fitted lines and their bands."""
     ax = style.axes_or_new(ax, height_in=4.8)
-    for index, ((device, bundle), rows) in enumerate(
-        table.groupby(["device", "bundle"], sort=False)
-    ):
-        colour = style.COLOURS[index % len(style.COLOURS)]
+    bundles = sorted(table["bundle"].unique())
+    for (device, bundle), rows in table.groupby(["device", "bundle"], sort=False):
+        colour = style.COLOURS[bundles.index(bundle) % len(style.COLOURS)]
         line = rows[rows["basis"] == "modelled"]
         ax.fill_between(line["batch"], line["low_s"], line["high_s"], color=colour, alpha=0.2, lw=0)
         ax.plot(line["batch"], line["seconds"], color=colour, **style.LINE_LOOKS["modelled"])
@@ -66,12 +67,14 @@ def strategy_costs(table: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
     """The measured phases of each timing strategy and input mode, at one batch."""
     ax = style.axes_or_new(ax, height_in=1.9 + 0.26 * len(table))
     rows = table.sort_values("total_s", ascending=False)
-    labels = [style.literal(f"{row.strategy}, inputs {row.inputs}") for row in rows.itertuples()]
+    labels = [
+        style.literal(f"{row.strategy}, {_INPUTS.get(row.inputs)}") for row in rows.itertuples()
+    ]
     _stack(ax, rows, labels)
     dearest, cheapest = rows["total_s"].iloc[0], rows["total_s"].iloc[-1]
-    title = f"At batch {rows['batch'].iloc[0]}, {labels[-1]}, takes {duration(cheapest)}"
+    title = f"At batch {rows['batch'].iloc[0]}, tuning takes {duration(dearest)}"
     if len(rows) > 1:
-        title += f": {significant(dearest / cheapest, 2)}× less than {labels[0]}"
+        title += f" with the slowest loop and {duration(cheapest)} with the fastest"
     return style.finish(ax, title, _time_label(rows), "", legend_columns=3)
 
 
@@ -86,9 +89,10 @@ def compile_breakdown(table: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
         ax.barh(places[chosen], rows["seconds"][chosen], label=style.literal(basis), **look)
     if "old_seconds" in rows:
         ax.plot(rows["old_seconds"], places, "|", color="black", ms=16, mew=2, label="old compile")
-    _label_rows(ax, [style.literal(phase, 32) for phase in rows["phase"]])
+    labels = [style.literal(PHASE_WORDS.get(phase, phase), 32) for phase in rows["phase"]]
+    _label_rows(ax, labels)
     top = rows.iloc[0]
-    title = f"{style.literal(top['phase'])} takes {duration(top['seconds'])}"
+    title = f"The largest part is {labels[0]}: {duration(top['seconds'])}"
     title += f", {top['share_pct']:.0f}% of the whole"
     return style.finish(
         ax, title, f"time (s) on {style.literal(top['device'])}", "", legend_columns=3
@@ -97,7 +101,8 @@ def compile_breakdown(table: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
 
 def _stack(ax: Axes, rows: pd.DataFrame, labels: list[str]) -> None:
     left = np.zeros(len(rows))
-    for column, name in _PHASES.items():
+    other = {"other_s": "the rest"} if "other_s" in rows and rows["other_s"].any() else {}
+    for column, name in (_PHASES | other).items():
         look = style.BAR_LOOKS[rows["basis"].iloc[0]]
         bars = ax.barh(np.arange(len(rows)), rows[column], left=left, label=name, **look)
         left = left + rows[column].to_numpy()

@@ -7,7 +7,7 @@ import pandas as pd
 
 from perfkit.core.calibration import Calibration
 from perfkit.core.errors import PerfkitError
-from perfkit.core.summary import Study, Summary, summary_of
+from perfkit.core.summary import Study, Summary, summarised, summary_of
 from perfkit.formats.calibration_file import load_calibration
 from perfkit.formats.readers import read_phases
 from perfkit.formats.tuning_inputs import read_workload
@@ -99,14 +99,13 @@ def _joined(studies: list[Study]) -> Summary:
 
 
 def _estimate_study(estimate: pd.DataFrame) -> Study:
+    summary = summary_of(estimate) or Summary(())
     tables = {
         "estimate": estimate,
-        "phases": estimate_views.phases_view(estimate),
-        "per_candidate": estimate_views.candidate_view(estimate),
+        "phases": summarised(estimate_views.phases_view(estimate), Summary(summary.answer[:1])),
         "fixes": estimate_views.fixes_view(estimate),
         "layers": estimate_views.layers_view(estimate),
     }
-    summary = summary_of(estimate) or Summary(())
     return Study(replace(summary, answer=headline(estimate)), tables)
 
 

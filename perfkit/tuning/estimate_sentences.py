@@ -58,6 +58,8 @@ def estimate_summary(table: pd.DataFrame, subject: Subject) -> Summary:
         )
     else:
         answer.append(f"Inputs filled on the device would make it {device_inputs}.")
+    if unresolved := _other_ops(subject.problems)["unresolved"]:
+        answer.append(f"That is too low: it omits {counted(unresolved, 'layer')} of unknown shape.")
     return Summary(answer, _advice(row, subject), _caveats(table, row, subject))
 
 
@@ -169,20 +171,22 @@ def _extrapolations(table: pd.DataFrame, model: CostModel) -> list[str]:
     return sentences
 
 
+def _other_ops(problems: pd.DataFrame | None) -> Counter[str]:
+    if problems is None:
+        return Counter()
+    listed = problems["op"].dropna() if "op" in problems else ()
+    return Counter(problems.attrs.get("other_ops")) + Counter(op for op in listed if op != "conv")
+
+
 def _left_out(subject: Subject) -> str:
     sentence = "The total leaves out compiling the kernels, which can outweigh it, and tuning GEMM "
     sentence += "and attention."
     if subject.model.wall:
         sentence = "Compiling the kernels, GEMM and attention are held only as they were measured."
-    if subject.problems is None:
-        return sentence
-    others = Counter(subject.problems.attrs.get("other_ops"))
-    if "op" in subject.problems:
-        others.update(op for op in subject.problems["op"].dropna() if op != "conv")
+    others = _other_ops(subject.problems)
     if not others:
         return sentence
     tuned = {op: n for op, n in others.items() if any(w in op.lower() for w in _MATRIX_OPS)}
-    notable = {**tuned, **({"unresolved": others["unresolved"]} if others["unresolved"] else {})}
-    named = (notable | dict(others.most_common(3))).items()
+    named = (tuned | dict(others.most_common(3))).items()
     listed = ", ".join(f"{count:,} {op}" for op, count in named)
     return f"{sentence} Not estimated: {counted(others.total(), 'operator')}, among them {listed}."

@@ -7,6 +7,7 @@ from perfkit.core import convolution
 from perfkit.core.calibration import Calibration
 from perfkit.core.problems import convolutions
 from perfkit.core.shipped import shipped_table
+from perfkit.core.summary import Summary, summarised
 from perfkit.tuning.compile_runs import whole_phases
 from perfkit.tuning.cost_model import Rates, cost_model, terms
 from perfkit.tuning.fit import held_out_cells
@@ -23,7 +24,7 @@ def beside_fit(runs: pd.DataFrame, calibration: Calibration) -> pd.DataFrame:
     cells["fitted_s"] = terms(launches, 1, cells["batch"]) @ model.coefficients
     groups = cells.groupby(["device", "basis", "batch", "bundle"], as_index=False)
     table = groups[["seconds", "fitted_s", "held_out_s"]].median()
-    table["held_out_error_pct"] = 100 * (table["held_out_s"] / table["seconds"] - 1)
+    table["held-out error"] = (table["held_out_s"] / table["seconds"] - 1).map("{:+.1%}".format)
     return table[[*table.columns[2:], "basis", "device"]]
 
 
@@ -64,32 +65,31 @@ def inputs_beside_model(phases: pd.DataFrame, problems: pd.DataFrame, rates: Rat
     sizes = pd.Series(convolution.tensor_bytes(shapes).to_numpy(), shapes["problem"])
     rows = whole_phases(phases[(phases["inputs"] == "host") & phases["phase"].isin(PHASES[:2])])
     gigabytes = rows["problem"].map(sizes).astype(float) * rows["candidates_total"] / 1e9
-    runs = rows.assign(gigabytes=gigabytes).groupby(["phase", "batch", "device", "run"])
-    totals = runs[["seconds", "gigabytes"]].sum().groupby(["phase", "batch", "device"]).median()
-    table = totals.reset_index().sort_values(["phase", "batch"], ascending=[False, True])
-    stated = table["phase"].map({"generate": rates.generate_gb_s, "copy": rates.copy_gb_s})
-    return table[["phase", "batch"]].assign(
-        measured_s=table["seconds"],
-        modelled_s=table["gigabytes"] / stated.astype(float),
-        measured_gb_per_s=table["gigabytes"] / table["seconds"],
-        device=table["device"],
-    )
+    stated = rows["phase"].map({"generate": rates.generate_gb_s, "copy": rates.copy_gb_s})
+    rows = rows.assign(measured=rows["seconds"], modelled=gigabytes / stated.astype(float))
+    runs = rows.groupby(["batch", "device", "phase", "run"])[["measured", "modelled"]].sum()
+    table = runs.groupby(["batch", "device", "phase"]).median().unstack("phase")
+    columns = {
+        f"{phase}, {basis} (s)": table[basis, phase]
+        for phase in PHASES[:2]
+        for basis in ("measured", "modelled")
+    }
+    return pd.DataFrame(columns).reset_index()[["batch", *columns, "device"]]
 
 
 def published_payoff() -> pd.DataFrame:
     """Inference speed with the short loop and device inputs, and with the long loop."""
     readings = shipped_table("published/yolo-throughput.csv")
-    table = readings.pivot(
-        index=["model", "basis", "device"], columns="build", values="images_per_s"
+    speeds = readings.pivot_table("images_per_s", ["model", "basis", "device"], "build", sort=False)
+    change = speeds["fixed"] / speeds["develop"] - 1
+    columns = {
+        "bundle 10 (img/s)": speeds["develop"],
+        "both fixes (img/s)": speeds["fixed"],
+        "change": change.map("{:+.1%}".format),
+    }
+    table = pd.DataFrame(columns).reset_index()[["model", *columns, "basis", "device"]]
+    answer = (
+        f"With the short loop and device inputs, inference speed changed by {change.min():+.1%} "
+        f"to {change.max():+.1%}."
     )
-    table = table.reset_index().set_index("model").loc[readings["model"].unique()].reset_index()
-    return pd.DataFrame(
-        {
-            "model": table["model"],
-            "bundle 10 (img/s)": table["develop"],
-            "both fixes (img/s)": table["fixed"],
-            "change (%)": 100 * (table["fixed"] / table["develop"] - 1),
-            "basis": table["basis"],
-            "device": table["device"],
-        }
-    )
+    return summarised(table, Summary([answer]))

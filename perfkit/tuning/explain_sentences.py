@@ -12,14 +12,13 @@ from perfkit.tuning import releases
 from perfkit.tuning.assumptions import COPY_GB_S, GENERATE_GB_S
 from perfkit.tuning.bundle_inference import ASSUMED, INFERRED
 from perfkit.tuning.compile_profile import Profile
+from perfkit.tuning.explain_views import PHASE_WORDS
 from perfkit.tuning.settings_advice import BUNDLE_SETTING, bundle_saving_s, settings_advice
 
 _MEANINGS = {
     COMPILE_OPS: "compiling and tuning kernels",
     "gpu::compile_miopen": "MIOpen's search",
     "gpu::compile_hipblaslt": "hipBLASLt's set-up and tuning",
-    "gpu": "tuning's GPU runs",
-    "sleep": "the pause after each problem",
     "other": "work that the log does not time",
 }
 _LEADING_SHARE = 0.1  # a saving below this is left to the advice
@@ -77,9 +76,10 @@ def _largest(passes: pd.DataFrame) -> str:
     top = passes.iloc[0]
     if top["phase"] in (WALL, COMMAND):
         return ""
+    name = PHASE_WORDS.get(top["phase"], top["phase"])
     meaning = f" ({_MEANINGS[top['phase']]})" if top["phase"] in _MEANINGS else ""
     return (
-        f"The largest part is {top['phase']}{meaning}: {duration(top['seconds'])}, "
+        f"The largest part is {name}{meaning}: {duration(top['seconds'])}, "
         f"or {top['share_pct']:.0f}%."
     )
 

@@ -4,6 +4,12 @@ from collections.abc import Mapping
 
 import pandas as pd
 
+PHASE_WORDS = {
+    "gpu": "GPU runs",
+    "generate": "generating inputs",
+    "copy": "copying inputs",
+    "sleep": "pauses",
+}
 _ROWS_SHOWN = 8
 _HEADERS = {
     "seconds": "time (s)",
@@ -33,6 +39,8 @@ def brief(table: pd.DataFrame, by: str) -> pd.DataFrame:
     if "old_seconds" in table or by == "cause":  # differences carry rounding noise
         table = table.round({"change_s": 3, "seconds": 3, "share_pct": 1})
     view = table.dropna(axis=1, how="all")
+    if "phase" in view:
+        view = view.assign(phase=[PHASE_WORDS.get(phase, phase) for phase in view["phase"]])
     view = view[[key for key in names if key in view]].rename(columns=names)
     view.attrs = {}
     return view.reset_index(drop=True)

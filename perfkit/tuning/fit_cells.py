@@ -83,7 +83,8 @@ def _whole(cells: pd.DataFrame, name: str) -> np.ndarray:
     faulty = ~((values >= 1) & (values < 2**31) & (values == np.floor(values)))
     if faulty.any():
         row = cells[faulty].iloc[0]
-        message = f"{name} is {'missing' if pd.isna(row[name]) else row[name]}; expected a whole number, 1 or more"
+        given = "missing" if pd.isna(row[name]) else row[name]
+        message = f"{name} is {given}; expected a whole number, 1 or more"
         raise InputError(message, row.get("source"), row.get("line"))
     return values.astype(np.int64)
 

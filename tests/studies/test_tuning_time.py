@@ -27,17 +27,21 @@ def test_a_users_log_leads_and_a_slowdown_is_a_finding(write):
     study = study_tuning_time(log=new, against=old, batches=1)
     assert study.summary.finding
     assert "more launches" in study.summary.answer[1]
-    assert title(plots.compile_breakdown(study.tables["log"])).startswith("gpu::compile_ops takes")
+    assert title(plots.compile_breakdown(study.tables["log"])).startswith(
+        "The largest part is gpu::compile_ops"
+    )
 
 
 def test_a_tuning_record_shows_strategies_inputs_and_held_out_error(write):
     tables = study_tuning_time(runs=write(tuning_record()), batches=1, generate_gb_s=2).tables
     costs = tables["strategies"].set_index("strategy")
     assert costs.loc["bundle-10", "gpu_s"] == pytest.approx(201 * 0.17)
-    assert "racing" in title(plots.strategy_costs(tables["strategies"]))
-    generate = tables["inputs"].iloc[0]
-    assert (generate["measured_s"], generate["modelled_s"]) == pytest.approx((0.008, 0.002004))
-    assert tables["measured"]["held_out_error_pct"].abs().max() < 1e-6
+    assert "680 ms with the fastest" in title(plots.strategy_costs(tables["strategies"]))
+    generate = tables["inputs"].loc[0, ["generate, measured (s)", "generate, modelled (s)"]]
+    assert list(generate) == pytest.approx([0.008, 0.002004])
+    assert list(tables["measured"]["held_out_s"]) == pytest.approx(
+        list(tables["measured"]["seconds"])
+    )
 
 
 def test_a_migraphx_record_says_whether_the_tuning_bought_speed(write):

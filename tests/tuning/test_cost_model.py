@@ -88,6 +88,11 @@ def test_another_model_gets_a_wide_range_its_costliest_layer_and_what_was_left_o
     assert "Batch 64 is an extrapolation" in caveats(estimate)
 
 
+def test_a_layer_of_unknown_shape_is_named_in_the_answer():
+    estimate = estimate_tuning(pd.DataFrame([LAYER, {"op": "unresolved", "problem": "a"}]))
+    assert "too low: it omits 1 layer" in summary_of(estimate).answer[-1]
+
+
 def test_a_models_layers_keep_their_multiple_of_the_batch():
     layers = pd.DataFrame([{**LAYER, "layer": "a"}, {**LAYER, "batch": 5, "layer": "b"}])
     shapes = [row["shape"] for row in estimate_tuning(layers, batches=2).attrs["costliest_layers"]]
