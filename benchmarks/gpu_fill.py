@@ -10,7 +10,7 @@ def main():
     rows = []
     with records_folder(__doc__) as folder:
         for dtype in FILL_DTYPES:
-            medians = measure_inputs(out=folder / f"inputs-{dtype}.jsonl", dtype=dtype)
+            medians = measure_inputs(out=folder / "inputs" / f"{dtype}.jsonl", dtype=dtype)
             for row in medians.to_dict("records"):
                 rows.append(
                     {name: row[name] for name in row if name.endswith(("dtype", "_mib", "_ms"))}

@@ -11,7 +11,7 @@ from perfkit import measure_naive, measure_tuning
 from perfkit.core.errors import MachineError
 
 # Timing all 26 candidates at every batch would take over half an hour.
-CANDIDATES_BY_BATCH = {1: 26, 2: 13, 4: 8, 8: 26, 16: 3, 32: 2}
+CANDIDATES_BY_BATCH = {1: 26, 2: 13, 4: 6, 8: 26, 16: 2, 32: 2}
 
 
 @contextmanager

@@ -13,7 +13,8 @@ FILL_DTYPES = ("fp32", "fp16", "bf16", "int8")
 
 _THREADS, _STORES, _STORE_BYTES = 256, 4, 16
 _GAMMA = 0x9E3779B97F4A7C15
-_CHUNK_WORDS = 2**14  # small enough for every pass over it to stay in the CPU's cache
+_CHUNK_WORDS = 2**15  # small enough for every pass over it to stay in the CPU's cache
+_STEPS = np.arange(1, _CHUNK_WORDS + 1, dtype=np.uint64) * np.uint64(_GAMMA)
 _CHECKED_BYTES = 3 * _THREADS * _STORES * _STORE_BYTES + 12  # several blocks and a ragged end
 
 
@@ -23,15 +24,16 @@ class Fill(ctypes.Structure):
 
 def generate_on_host(size: int, dtype: str, seed: int) -> np.ndarray:
     """`size` bytes of elements: uniform floats in [-1, 1), or any int8. One thread."""
-    words = np.empty(-(-size // 8), np.uint64)
-    steps = np.arange(1, min(len(words), _CHUNK_WORDS) + 1, dtype=np.uint64) * np.uint64(_GAMMA)
-    scratch = np.empty_like(steps)
-    for first in range(0, len(words), _CHUNK_WORDS):
-        chunk = words[first : first + _CHUNK_WORDS]
-        np.add(steps[: len(chunk)], np.uint64((seed + first * _GAMMA) % 2**64), out=chunk)
-        _mix(chunk, scratch[: len(chunk)])
-        _make_elements(chunk, dtype)
-    return words.view(np.uint8)[:size]
+    growth = 2 if dtype in ("fp16", "bf16") else 1
+    out = np.empty((-(-size // (8 * growth)), growth), np.uint64)
+    state, scratch = np.empty((2, min(len(out), _CHUNK_WORDS)), np.uint64)
+    for first in range(0, len(out), _CHUNK_WORDS):
+        chunk = out[first : first + _CHUNK_WORDS]
+        count = len(chunk)
+        np.add(_STEPS[:count], np.uint64((seed + first * _GAMMA) % 2**64), out=state[:count])
+        _mix(state[:count], scratch[:count])
+        _make_elements(state[:count], dtype, chunk.ravel().view(np.uint32))
+    return out.ravel().view(np.uint8)[:size]
 
 
 def as_floats(raw: np.ndarray, dtype: str) -> np.ndarray:
@@ -75,21 +77,24 @@ def _mix(state: np.ndarray, scratch: np.ndarray) -> None:
     state ^= np.right_shift(state, np.uint64(31), out=scratch)
 
 
-def _make_elements(words: np.ndarray, dtype: str) -> None:
-    if dtype == "fp32":
-        bits = words.view(np.uint32)
+def _make_elements(random: np.ndarray, dtype: str, out: np.ndarray) -> None:
+    bits = random.view(np.uint32)
+    if dtype == "int8":
+        out[:] = bits
+    elif dtype == "fp32":
         bits &= np.uint32(0x007FFFFF)
         bits |= np.uint32(0x40000000)
-        bits.view(np.float32)[:] -= np.float32(3)
-    elif dtype != "int8":
-        bits, table = words.view(np.uint16), _short_floats(dtype)
-        table.take(bits & np.uint16(len(table) - 1), out=bits, mode="wrap")
+        np.subtract(bits.view(np.float32), np.float32(3), out=out.view(np.float32))
+    else:
+        _element_pairs(dtype).take(random.view(np.uint16), out=out, mode="clip")
 
 
 @cache
-def _short_floats(dtype: str) -> np.ndarray:
-    """The element for each mantissa. NumPy's own 16-bit arithmetic would halve the speed."""
-    values = np.linspace(-1, 1, 2**10 if dtype == "fp16" else 2**7, endpoint=False, dtype="f4")
+def _element_pairs(dtype: str) -> np.ndarray:
+    """The two elements for every two random bytes: NumPy's 16-bit arithmetic is far slower."""
+    levels = 256 if dtype == "fp16" else 128
+    random_bytes = np.arange(2**16, dtype=np.uint16).view(np.uint8).astype(np.float32)
+    values = random_bytes % levels / (levels / 2) - 1
     if dtype == "fp16":
-        return values.astype(np.float16).view(np.uint16)
-    return (values.view(np.uint32) >> 16).astype(np.uint16)
+        return values.astype(np.float16).view(np.uint32)
+    return (values.view(np.uint32) >> 16).astype(np.uint16).view(np.uint32)

@@ -108,7 +108,7 @@ def _one_pass_ms(gpu: Gpu, size: int, dtype: str, seed: int) -> dict[str, float]
             ("fill", partial(fill_on_device, gpu, address, size, dtype, seed)),
             ("memset", partial(runtime.memset, address, 0x5A, size)),
         ):
-            enqueue()  # so that both find the caches in the same state
+            gpu.time_ms(enqueue)  # the copy left the CPU's caches, and the GPU's, cold
             ms[step] = gpu.time_ms(enqueue)
     return ms
 

@@ -20,7 +20,7 @@ from perfkit.tuning.workload import YOLO_NAME
 
 
 def shipped_records() -> list[str]:
-    return sorted(map(str, shipped_file("measured").glob("*tuning*")))[:1]
+    return [str(shipped_file("measured/nvidia-h100-80gb-hbm3/tuning"))]
 
 
 def published_study() -> Study:

@@ -20,15 +20,27 @@ DEVICE unsigned long long splitmix64(unsigned long long seed, unsigned long long
 // A random mantissa under the exponent of 2 is uniform in [2, 4).
 DEVICE unsigned centred(unsigned mantissa) { return bits_of(float_of(mantissa | 0x40000000u) - 3); }
 
+// One word of elements. A 16-bit element is made from 8 random bits, and a 32-bit one from 32.
 DEVICE unsigned elements_of(unsigned bits) {
 #if defined(FP32)
     return centred(bits & 0x007FFFFFu);
 #elif defined(FP16)
-    return subtract_halves((bits & 0x03FF03FFu) | 0x40004000u, 0x42004200u);
+    return subtract_halves((bits & 0xFF) << 2 | (bits & 0xFF00) << 10 | 0x40004000u, 0x42004200u);
 #elif defined(BF16)
-    return centred(bits & 0x007F0000u) | centred(bits << 16 & 0x007F0000u) >> 16;
+    return centred((bits & 0x7F) << 16) >> 16 | centred((bits & 0x7F00) << 8);
 #elif defined(INT8)
     return bits;
+#endif
+}
+
+DEVICE Words words_at(unsigned long long seed, unsigned long long index) {
+#if defined(FP16) || defined(BF16)
+    unsigned long long bits = splitmix64(seed, index);
+    return {{elements_of(bits), elements_of(bits >> 16), elements_of(bits >> 32),
+             elements_of(bits >> 48)}};
+#else
+    unsigned long long low = splitmix64(seed, 2 * index), high = splitmix64(seed, 2 * index + 1);
+    return {{elements_of(low), elements_of(low >> 32), elements_of(high), elements_of(high >> 32)}};
 #endif
 }
 
@@ -36,10 +48,7 @@ KERNEL(THREADS) fill(Fill job) {
 #pragma unroll
     for (int store = 0; store < STORES; ++store) {
         unsigned long long index = ((unsigned long long)BLOCK * STORES + store) * THREADS + THREAD;
-        unsigned long long low = splitmix64(job.seed, 2 * index);
-        unsigned long long high = splitmix64(job.seed, 2 * index + 1);
-        Words words = {{elements_of(low), elements_of(low >> 32), elements_of(high),
-                        elements_of(high >> 32)}};
+        Words words = words_at(job.seed, index);
         if (16 * index + 16 <= job.bytes) {
             ((Words*)job.out)[index] = words;
         } else {
