@@ -7,8 +7,10 @@ import pandas as pd
 from benchmarks.harness import real_data, report
 from perfkit import PerfkitWarning
 from perfkit.core.problems import complete_problems
+from perfkit.core.schemas import SHAPE_NUMBERS
 from perfkit.core.shipped import shipped_table
 from perfkit.gate.geometry import GENERATIONS
+from perfkit.gate.mac_limit import BUDGET_MS, WATCHDOG_MS
 from perfkit.gate.scoring import mac_scores, occupancy_scores
 from perfkit.gate.transfer import model_for
 from scripts.launch_calibration import by_arch, fit_all, read_by_file
@@ -35,6 +37,17 @@ def beside_mac(ours: dict, mac: dict) -> dict:
         "false alarms": ours["false_alarms"],
         "MAC false alarms": mac["false_alarms"],
         "covered %": ours["covered_pct"],
+    }
+
+
+def disturbed_misses(launches: pd.DataFrame) -> dict:
+    """A miss is no property of its shape if another dtype of that shape ran five times faster."""
+    siblings = launches.groupby([*SHAPE_NUMBERS, "direction", "layout"])["ms"]
+    missed = (launches["ms"] > WATCHDOG_MS) & (launches["upper_ms"] <= BUDGET_MS)
+    return {
+        "missed": missed.sum(),
+        "timed in another dtype": (missed & (siblings.transform("size") > 1)).sum(),
+        "5 times faster there": (missed & (launches["ms"] > 5 * siblings.transform("min"))).sum(),
     }
 
 
@@ -74,6 +87,8 @@ def main() -> None:
             for row in left_out.to_dict("records")
         ],
     )
+    misses = [{"device": a, **disturbed_misses(fits[a][1])} for a in ("gfx90a", "gfx1030")]
+    report("The held-out misses", misses)
     report("Upstream's published launches, by stand-in shapes that no fit saw", published_points())
 
 

@@ -17,7 +17,7 @@ from perfkit.gate.naive_timings import naive_timings
 from perfkit.gate.published import published_launches
 from scripts.launch_calibration import SOURCES, by_arch, fit_all, read_by_file
 
-SYSTEM, USER = (source.partition(",")[0] for source in SOURCES[:2])
+SYSTEM, USER = (source.split()[0] for source in SOURCES[:2])
 SCALED_PAIRS = (("gfx950", "gfx942"), ("gfx90a", "gfx1030"))
 
 
@@ -35,7 +35,7 @@ def main(folder: Path) -> None:
     add("rates", rates.fit_rates(points, part), data="pull request", **origin)
     each = dict.fromkeys(("p5", "median", "p95"), points["implied_rate"])
     add("rates-by-work", points[["direction", "gmac"]].assign(points=1, **each), **origin)
-    add("tally", tallies.binned(tallies.tally(points[["ms", "limit_ms"]])), device="gfx1151")
+    add("tally", tallies.binned(tallies.tally(points[["ms", "limit_ms"]])), **origin)
 
     paths = defaultdict(list)
     for path, timings in files.items():
@@ -49,9 +49,9 @@ def main(folder: Path) -> None:
 
     for arch, own in paths.items():
         source = " and ".join(source for _, source in own)
-        by_work = rates.rates_by_work(timed[arch].table, timed[arch].device)
-        add("rates-by-work", by_work, device=arch, source=source, basis="measured")
-        add("tally", tallies.binned(tallies.tally(fits[arch][1])), device=arch)
+        origin = {"device": arch, "source": source, "basis": "measured"}
+        add("rates-by-work", rates.rates_by_work(timed[arch].table, timed[arch].device), **origin)
+        add("tally", tallies.binned(tallies.tally(fits[arch][1])), **origin)
         policies = simulate_policies(pd.concat([files[path] for path, _ in own]))
         add("policies", policies, device=arch, source=source)
 

@@ -98,6 +98,11 @@ def _model_caveat(table: pd.DataFrame, model: LaunchModel) -> str:
         text += " That is not MIOpen's."
     elif model.generation == "untiled":
         text += " If your MIOpen has the newer, tiled one, pass --generation tiled."
+    elif not model.timings.any():
+        text += (
+            " That is the untiled kernel's cycles on the tiled grid, and it can be far too "
+            "hopeful about backward data: check with --generation untiled too."
+        )
     thin = int((~table["evidence"].str.startswith("fitted")).sum())
     if thin:
         text += (

@@ -87,7 +87,7 @@ def replayed_regressions() -> pd.DataFrame:
 
 
 def _limit_claims() -> Iterator[Claim]:
-    for arch in ("gfx1151", "gfx950", "gfx942"):
+    for arch in ("gfx1151", "gfx950"):
         limit_gmac = mac_limit.limit_macs(named_device(arch)) / 1e9
         yield f"{arch} limit, GMAC", published_claim("limit_gmac", arch), limit_gmac
     fast, slow, pair = named_device("gfx950"), named_device("gfx1151"), "gfx950 over gfx1151"

@@ -41,8 +41,8 @@ def safe_sizes(
         scale = rows["size"] * step / side
         return with_image_scale(rows, scale, scale)
 
-    def too_slow(rows: pd.DataFrame) -> pd.Series:
-        return rows.loc[model.predict(rows)["upper_ms"] > budget_ms, "size"]
+    def too_slow(rows: pd.DataFrame) -> pd.DataFrame:
+        return rows.loc[model.predict(rows)["upper_ms"] > budget_ms, ["size", "row"]]
 
     batch = _largest(shapes, lambda rows: too_slow(rows.assign(batch=rows["size"])), MAX_BATCH)
     growth = max(1, MAX_SIDE / shapes[["height", "width"]].to_numpy().max())
@@ -55,19 +55,23 @@ def safe_sizes(
 
 
 def _largest(
-    shapes: pd.DataFrame, too_slow: Callable[[pd.DataFrame], pd.Series], most: int
+    shapes: pd.DataFrame, too_slow: Callable[[pd.DataFrame], pd.DataFrame], most: int
 ) -> int | None:
     """Search from 1 to `most`, trying many sizes at once where there are few shapes.
 
-    `too_slow` gets a copy of the shapes for each `size`, in rising order, and names the failures.
+    `too_slow` gets a copy of the shapes for each `size`, in rising order, and keeps the failures.
     """
     at_once = int(np.clip(_RESIZED_ROWS // len(shapes), 1, _MOST_AT_ONCE))
     fitting, failing = 0, most + 1
     sizes = np.unique(np.geomspace(1, most, at_once).astype(int))
     while failing - fitting > 1:
-        rows = shapes.take(np.tile(np.arange(len(shapes)), len(sizes))).reset_index(drop=True)
-        failed = too_slow(rows.assign(size=np.repeat(sizes, len(shapes))))
-        failing = failed.to_numpy().min(initial=failing)
+        row = np.tile(np.arange(len(shapes)), len(sizes))
+        copies = shapes.take(row).reset_index(drop=True)
+        failed = too_slow(copies.assign(size=np.repeat(sizes, len(shapes)), row=row))
+        if len(failed):
+            failing = failed["size"].min()
+            # What fits at this size fits at the smaller ones that are left to try.
+            shapes = shapes.take(failed.loc[failed["size"] == failing, "row"])
         fitting = sizes[sizes < failing].max(initial=fitting)
         sizes = np.unique(np.ceil(np.linspace(fitting, failing - 1, at_once + 2)[1:-1]).astype(int))
     return int(fitting) or None

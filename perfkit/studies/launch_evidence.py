@@ -79,7 +79,7 @@ def own_evidence(timings: pd.DataFrame, setup: Setup) -> list[Evidence]:
         "measured",
         setup.budget_ms,
         setup.watchdog_ms,
-        rates.fit_rates(launches, device).assign(data="your find-db"),
+        rates.fit_rates(launches, device).assign(data="user find-db"),
         rates.rates_by_work(launches, device),
         tallies.tally(launches.assign(limit_ms=mac_limit.limit_ms(launches, device))),
     )

@@ -26,36 +26,34 @@ _CAVEATS = (
 
 def limit_answer(evidence: Sequence[Evidence]) -> list[str]:
     """Whether the MAC limit holds on these devices, and whether the occupancy model does better."""
-    errors = {each.name: each.errors().set_index("gate") for each in evidence}
+    unproven = [
+        f"On {each.name} the published launches all lie above the default limit, so they cannot "
+        "show that it holds."
+        for each in evidence
+        if each.basis == "published"
+    ]
     timed = [each for each in evidence if each.basis != "published"]
-    sentences = []
-    if timed:
-        mac, ours = (
-            pd.DataFrame([errors[each.name].loc[gate] for each in timed], [e.name for e in timed])
-            for gate in ("MAC limit", "occupancy")
-        )
-        passed = ", ".join(
-            f"{row.watchdog_misses:,} of {row.over_watchdog:,} on {row.Index}"
-            for row in mac.itertuples()
-        )
-        sentences = [
-            f"At a {timed[0].budget_ms:,g} ms budget MIOpen's MAC limit {_verdict(mac.sum())}: it "
-            f"lets through {mac['budget_misses'].sum():,} of {mac['over_budget'].sum():,} measured "
-            f"launches over the budget, and of those over {timed[0].watchdog_ms:,g} ms, {passed}.",
-            f"An occupancy model lets through {ours['watchdog_misses'].sum():,} of those "
-            f"{mac['over_watchdog'].sum():,}, and stops {ours['budget_false_alarms'].sum():,} "
-            "launches under the budget where the limit stops "
-            f"{mac['budget_false_alarms'].sum():,}.",
-        ]
-    for each in (each for each in evidence if each.basis == "published"):
-        row = errors[each.name].loc["MAC limit"]
-        sentences.append(
-            f"On {each.name} the limit lets through {row['watchdog_misses']} of the "
-            f"{row['over_watchdog']} published launches over {each.watchdog_ms:,g} ms, but all "
-            f"{row['points']} points lie above the default limit, so they cannot show that it "
-            "holds."
-        )
-    return sentences
+    if not timed:
+        return unproven
+    errors = pd.concat({each.name: each.errors().set_index("gate") for each in timed})
+    mac, ours = (errors.xs(gate, level="gate") for gate in ("MAC limit", "occupancy"))
+    verdict = f"At a {timed[0].budget_ms:,g} ms budget, MIOpen's MAC limit {_verdict(mac.sum())}"
+    # The watchdog is the graver line, so it is the one to speak of wherever it is crossed.
+    line = "watchdog" if mac["watchdog_misses"].any() else "budget"
+    misses, over = f"{line}_misses", f"over_{line}"
+    if not mac[over].any():
+        return [f"{verdict}: no measured launch on {', '.join(mac.index)} is over it.", *unproven]
+    shares = ", ".join(
+        f"{_percent(row[misses], row[over])} on {name}" for name, row in mac.iterrows() if row[over]
+    )
+    more_alarms = ours["budget_false_alarms"].sum() - mac["budget_false_alarms"].sum()
+    alarms = "more" if more_alarms > 0 else "fewer" if more_alarms else "as many"
+    return [
+        f"{verdict}: of the measured launches that outlast the {line}, it lets through {shares}.",
+        *unproven,
+        "Of the measured ones, an occupancy model lets through "
+        f"{_percent(ours[misses].sum(), ours[over].sum())}, with {alarms} false alarms.",
+    ]
 
 
 def recommendations(gfx942: Evidence) -> list[str]:
@@ -75,6 +73,10 @@ def recommendations(gfx942: Evidence) -> list[str]:
         f"{mac['budget_false_alarms']:,}. `perfkit fit launch` prints the formula.",
         _gemm_recommendation(),
     ]
+
+
+def _percent(part: int, whole: int) -> str:
+    return f"{significant(100 * part / whole, 2)}%" if part else "none"
 
 
 def _verdict(errors: pd.Series) -> str:

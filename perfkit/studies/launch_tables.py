@@ -25,7 +25,7 @@ def evidence_tables(evidence: Sequence[Evidence]) -> dict[str, pd.DataFrame]:
         return table[["device", *table.columns.drop("device")]]
 
     return {
-        "rates": stacked(_rates),
+        "rates": summarised(stacked(_rates), _upstreams_rates()),
         "rates_by_work": stacked(_rates_by_work),
         "errors": stacked(_errors),
         "predictions": stacked(lambda each: tallies.predictions_by_time(each.tally), modelled=True),
@@ -83,23 +83,26 @@ def _rates(evidence: Evidence) -> pd.DataFrame:
     fitted = evidence.rates
     if fitted.empty:
         return fitted
-    upstream = published.published_claim("median_rate", evidence.device.arch)
     intervals = [
-        "" if pd.isna(low) else f"{significant(low)} to {significant(high)}"
+        "" if pd.isna(low) else f"{significant(low)}–{significant(high)}"
         for low, high in zip(fitted["low"], fitted["high"], strict=True)
     ]
-    table = fitted[["data", "direction", "points", "median"]].assign(
+    safe = rates.safe_limit_gmac(fitted["safe_rate"], evidence.device, evidence.budget_ms)
+    return fitted[["data", "direction", "points", "median"]].assign(
+        data=fitted["data"].str.removesuffix(" find-db"),
         **{"95% interval": intervals},
         p5=fitted["p5"],
         least=fitted["least"],
-        safe_limit_gmac=rates.safe_limit_gmac(
-            fitted["safe_rate"], evidence.device, evidence.budget_ms
-        ),
+        safe_limit_gmac=safe,
     )
-    table.insert(
-        5, "upstream's median", pd.Series(upstream, table.index).where(table["direction"] == "all")
+
+
+def _upstreams_rates() -> Summary:
+    medians = " and ".join(
+        f"{published.published_claim('median_rate', arch):g} on {arch}"
+        for arch in ("gfx1151", "gfx950")
     )
-    return table
+    return Summary([f"Upstream published medians of about {medians}, and none for gfx942."])
 
 
 def _rates_by_work(evidence: Evidence) -> pd.DataFrame:

@@ -20,7 +20,7 @@ def default():
 def test_the_default_answers_from_shipped_figures_and_is_no_finding(default):
     answer = default.summary.answer[0]
     assert "does not hold" in answer
-    assert "20 of 127 on gfx942, 21 of 118 on gfx950" in answer
+    assert "16% on gfx942, 18% on gfx950" in answer
     assert [text.partition("?")[0] for text in default.summary.advice] == [
         "Does the limit hold on gfx942",
         "What should replace MACs",
