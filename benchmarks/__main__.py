@@ -2,14 +2,16 @@
 
 import subprocess
 import sys
-from pathlib import Path
 
-names = [path.stem for path in sorted(Path(__file__).parent.glob("[a-z]*.py"))]
+NAMES = (
+    *("report", "find_db", "migraphx_log", "miopen_logs"),
+    *("tuning_model", "replay", "launch_accuracy", "launch_speed"),
+    *("regression_rates", "compare_speed", "buckets"),
+)
+
 failed = [
     name
-    for name in names
-    if name != "harness"
-    and not name.startswith("gpu_")
-    and subprocess.run([sys.executable, "-m", f"benchmarks.{name}"]).returncode
+    for name in NAMES
+    if subprocess.run([sys.executable, "-m", f"benchmarks.{name}"]).returncode
 ]
 sys.exit(f"failed: {', '.join(failed)}" if failed else 0)

@@ -1,30 +1,22 @@
 """False alarms and caught slowdowns of `compare`, beside asv's and pyperf's own tests.
 
 Each series of 32 runs is cut in half, and the halves are compared in both orders. The kernel is
-the same, so any alarm is false. Then one half is slowed by 15%. For the peers: pip install asv
-pyperf.
+the same, so any alarm is false. Then one half is slowed by 15%.
+The peers come with the extra `bench`.
 """
 
-import gzip
 import importlib.util
-import json
 from collections.abc import Callable
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from benchmarks.harness import real_data, report
+from benchmarks.tuning_spaces import PARTS, tuning_space
 from perfkit import compare_results
 
 Rule = Callable[[np.ndarray, np.ndarray], np.ndarray]
 SLOWDOWN = 1.15
-
-
-def tuning_space(data: Path, part: str) -> np.ndarray:
-    with gzip.open(data / "tuning-spaces" / f"convolution_milo_{part}.json.gz") as file:
-        entries = json.load(file)["cache"].values()
-    return np.array([entry["times"] for entry in entries if not isinstance(entry["time"], str)])
 
 
 def made_up_spaces(count: int) -> dict[str, np.ndarray]:
@@ -126,7 +118,7 @@ def main() -> None:
         return rows
 
     report("Made-up series: % false / % caught", table(made_up_spaces(2000), pooled=False))
-    spaces = {part: tuning_space(real_data(), part) for part in ("MI250X", "W7800")}
+    spaces = {part: tuning_space(real_data(), part) for part in PARTS}
     report("Real tuning spaces: % false / % caught (target 0.5 / 92)", table(spaces, pooled=True))
 
 

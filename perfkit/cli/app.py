@@ -1,7 +1,6 @@
 """Assemble the commands, and turn errors and warnings into plain lines on stderr."""
 
 import importlib
-import importlib.util
 import io
 import os
 import shutil
@@ -54,10 +53,7 @@ def build_app() -> typer.Typer:
         app.add_typer(group, name=name)
     for command in COMMANDS:
         group_name, _, name = command.rpartition(" ")
-        module_name = f"perfkit.cli.{command.replace(' ', '_')}"
-        if importlib.util.find_spec(module_name) is None:
-            continue
-        module = importlib.import_module(module_name)
+        module = importlib.import_module(f"perfkit.cli.{command.replace(' ', '_')}")
         register = groups.get(group_name, app).command(name, cls=getattr(module, "Command", None))
         register(module.command)
     return app

@@ -6,8 +6,7 @@ import numpy as np
 import pandas as pd
 
 from perfkit.compare.pairing import aligned_runs
-from perfkit.compare.series import describe_series, running_median
-from perfkit.core.units import higher_is_better
+from perfkit.compare.series import are_rates, describe_series, running_median
 
 MIN_RUNS_A_LEVEL = 2  # one odd run is a spike, not a level
 _MEDIAN_STEP_PER_SD = 0.954  # the median gap between two normal draws
@@ -44,7 +43,7 @@ def level_changes(history: pd.DataFrame) -> pd.DataFrame:
     before = measured.groupby("name", sort=False)["level"].shift()
     changes = measured.assign(before=before)[before.notna() & (before != measured["level"])]
     change_pct = 100 * (changes["level"] / changes["before"] - 1)
-    worse = (change_pct > 0) != changes["unit"].map(higher_is_better).astype(bool)
+    worse = (change_pct > 0) != are_rates(changes["unit"])
     changes = changes.assign(change_pct=change_pct, verdict=np.where(worse, "slower", "faster"))
     columns = ["name", "run", "position", "before", "level", "unit", "change_pct", "verdict"]
     return changes[[*columns, "device", "basis"]].reset_index(drop=True)

@@ -10,6 +10,8 @@ from perfkit.core.errors import PerfkitError, warn
 from perfkit.core.schemas import UNKNOWN_DEVICE, results_table
 from perfkit.core.units import UNSTATED_TIME, canonical_unit, convert_factor, unit_kind
 
+_LARGEST = 1e100  # past this a value is a placeholder, and its ratios would overflow
+
 
 def paired_runs(base: pd.DataFrame, new: pd.DataFrame) -> pd.DataFrame:
     """Both tables as one, with each row's `side`."""
@@ -52,7 +54,9 @@ def _as_results(table: pd.DataFrame, side: str) -> pd.DataFrame:
     table = results_table(table)
     if table["name"].isna().any():
         raise PerfkitError(f"a row of {side} has no name")
-    return table.assign(name=table["name"].astype(str), device=table["device"].astype(str))
+    absurd = (table["status"] == "ok") & ~table["value"].between(1 / _LARGEST, _LARGEST)
+    table.loc[absurd, ["status", "reason"]] = ["failed", "too large or small to be a reading"]
+    return table.astype(dict.fromkeys(["name", "device", "basis"], str))
 
 
 def _stated_units(runs: pd.DataFrame) -> pd.Series:
@@ -98,7 +102,7 @@ def _converted(runs: pd.DataFrame, targets: pd.Series) -> pd.DataFrame:
     differing = runs[["unit"]].assign(target=targets)[runs["unit"] != targets]
     for (unit, target), rows in differing.groupby(["unit", "target"]):
         runs.loc[rows.index, "value"] *= convert_factor(unit, target)
-    return results_table(runs.assign(unit=targets)) if len(differing) else runs
+    return runs.assign(unit=targets)
 
 
 def _in_run_order(runs: pd.DataFrame) -> pd.DataFrame:

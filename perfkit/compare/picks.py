@@ -7,15 +7,15 @@ def with_picks(table: pd.DataFrame, runs: pd.DataFrame) -> pd.DataFrame:
     """Add `problem`, `solver`, `base_pick`, `new_pick` and `pick_changed`, if there are solvers."""
     if not {"problem", "solver"} <= set(runs.columns) or runs["solver"].isna().all():
         return table
-    labels = runs.drop_duplicates("name")[["name", "problem", "solver"]]
-    table = table.merge(labels, on="name", how="left")
-    timed = table[table["problem"].notna() & table["solver"].notna()]
+    labels = runs.drop_duplicates("benchmark")[["problem", "solver"]].reset_index(drop=True)
+    table = table.join(labels)
+    problems = pd.Series(pd.factorize(table["problem"])[0])
+    by_name = table[labels.notna().all(axis=1)].sort_values("name")  # ties go the same way
     for side in ("base", "new"):
-        fastest = timed.dropna(subset=side).sort_values([side, "solver"]).drop_duplicates("problem")
-        table[f"{side}_pick"] = table["problem"].map(fastest.set_index("problem")["solver"])
+        fastest = by_name[side].dropna().groupby(problems).idxmin()
+        table[f"{side}_pick"] = labels["solver"].reindex(problems.map(fastest)).array
     picked = table["base_pick"].notna() & table["new_pick"].notna()
-    differ = table["base_pick"].astype(object) != table["new_pick"].astype(object)
-    return table.assign(pick_changed=picked & differ)
+    return table.assign(pick_changed=picked & (table["base_pick"] != table["new_pick"]))
 
 
 def changed_picks(table: pd.DataFrame) -> pd.DataFrame:

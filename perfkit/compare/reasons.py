@@ -15,16 +15,16 @@ BORDERLINE = "too near the threshold"
 _HOPELESS_RUNS = 1000
 
 
-def explain_decisions(decided: pd.DataFrame, threshold_pct: float) -> list[str | None]:
+def explain_decisions(decided: pd.DataFrame, threshold_pct: float) -> pd.Series:
     """A reason for each row of `decide` that needs one. It starts with one of the causes above."""
-    return [_reason(row, threshold_pct) for row in decided.itertuples()]
+    rows = decided[decided["identical"] | (decided["verdict"] == "inconclusive")].astype(object)
+    reasons = [_reason(row, threshold_pct) for row in rows.itertuples()]
+    return pd.Series(reasons, rows.index, dtype=object)
 
 
-def _reason(row: Any, threshold_pct: float) -> str | None:
+def _reason(row: Any, threshold_pct: float) -> str:
     if row.identical:
         return "the readings are identical"
-    if row.verdict != "inconclusive":
-        return None
     if row.noise_from == "default":
         return f"{FEW_READINGS}: repeat it 5 times a side, or state the noise"
     if row.passes_alone:

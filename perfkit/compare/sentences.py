@@ -31,7 +31,8 @@ def summarise_comparison(
     if geomean_pct is not None:
         answer.append(_overall(table, geomean_pct))
     if "pick_changed" in table and (changed := table["problem"][table["pick_changed"]].nunique()):
-        problems = counted(table["problem"].nunique(), "problem")
+        both = table["base_pick"].notna() & table["new_pick"].notna()
+        problems = counted(table["problem"][both].nunique(), "problem")
         answer.append(f"The fastest solver changed for {changed:,} of {problems}.")
     finding = bool(failing) or geomean_pct is None
     return Summary(answer, list(_advice(table)), list(_caveats(table, noise_pct)), finding)

@@ -13,7 +13,8 @@ from perfkit.core.units import higher_is_better
 
 MAX_POINTS = 32  # a longer series becomes this many block medians at most
 MIN_RUNS_FOR_DRIFT = 5
-OUTLIER = float(np.log(1.2))  # a run this far from its neighbours is a warm-up or a spike
+_WARMUP = float(np.log(1.2))  # first runs this much slower than the later ones are left out
+_SPIKE = float(np.log(1.35))  # further from its neighbours than drift is known to go
 _MEDIAN_BEND_PER_SD = 1.652  # the median second difference of normal draws
 _COLUMNS = ("level", "variance", "dof", "averaged", "above", "below", "drift")
 
@@ -27,8 +28,7 @@ def describe_series(runs: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
     sizes = runs.groupby(keys, sort=False).size()
     series = np.repeat(np.arange(len(sizes)), sizes)
     values = runs["value"].to_numpy(dtype=float)
-    rates = runs["unit"].isin(list(filter(higher_is_better, runs["unit"].unique())))
-    costs = np.log(values) * np.where(rates, -1, 1)
+    costs = np.log(values) * np.where(are_rates(runs["unit"]), -1, 1)
     warm = np.arange(len(runs))
     if "source" in runs:  # each file is a process of its own, and starts cold
         warm = _past_warmup(costs, series * len(runs) + pd.factorize(runs["source"])[0])
@@ -37,6 +37,10 @@ def describe_series(runs: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
     for rows, places in _stretches(series[warm]):
         described[rows] = np.column_stack(_describe(_condensed(values[warm[places]])))
     return pd.DataFrame(described, sizes.index, _COLUMNS).assign(runs=sizes)
+
+
+def are_rates(units: pd.Series) -> pd.Series:
+    return units.isin(list(filter(higher_is_better, units.unique())))
 
 
 def running_median(logs: np.ndarray) -> np.ndarray:
@@ -65,7 +69,7 @@ def _is_warmup(costs: np.ndarray) -> np.ndarray:
     half = costs.shape[1] // 2
     early, late = costs[:, :half], costs[:, half:]
     # With little left to judge by, only a wider gap tells a warm-up from scatter.
-    margin = max(OUTLIER, np.log1p(0.5 / late.shape[1]))
+    margin = max(_WARMUP, np.log1p(0.5 / late.shape[1]))
     usual = np.quantile(late, 0.75, axis=1, keepdims=True)
     cold = early > usual + margin
     falling = (early > costs[:, 1 : half + 1]) & (early > usual) & cold[:, :1]
@@ -111,7 +115,7 @@ def _drift(logs: np.ndarray) -> tuple[np.ndarray, ...]:
     smooth = running_median(logs)
     # One run at an end may be all that shows of a shift, so it counts unless it is a spike.
     ends, beside = logs[:, [0, -1]], smooth[:, [0, -1]]
-    path = np.hstack([smooth, np.where(np.abs(ends - beside) < OUTLIER, ends, beside)])
+    path = np.hstack([smooth, np.where(np.abs(ends - beside) < _SPIKE, ends, beside)])
     # Second differences see neither a shift of level nor a steady slope.
     scatter = np.median(np.abs(np.diff(logs, 2)), axis=1) / _MEDIAN_BEND_PER_SD
     reaches = path.max(axis=1), -path.min(axis=1), np.ptp(smooth, axis=1) - scatter

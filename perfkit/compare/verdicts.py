@@ -10,11 +10,10 @@ from perfkit.compare.pairing import paired_runs
 from perfkit.compare.picks import with_picks
 from perfkit.compare.reasons import explain_decisions
 from perfkit.compare.sentences import summarise_comparison
-from perfkit.compare.series import describe_series
+from perfkit.compare.series import are_rates, describe_series
 from perfkit.core.errors import PerfkitError, warn
 from perfkit.core.schemas import UNKNOWN_DEVICE
 from perfkit.core.summary import summarised
-from perfkit.core.units import higher_is_better
 
 COLUMNS = (
     *("name", "base", "new", "change_pct", "low_pct", "high_pct", "verdict", "reason", "unit"),
@@ -40,8 +39,8 @@ def compare_results(
     if noise_pct is not None:
         require_percent(noise_pct, "the noise")
     runs = paired_runs(base, new)
-    names = pd.Index(runs["name"].unique(), name="name")
-    before, after = (_side(runs[runs["side"] == side], names) for side in ("base", "new"))
+    runs["benchmark"], names = pd.factorize(runs["name"])
+    before, after = (_side(runs[runs["side"] == side], len(names)) for side in ("base", "new"))
     table = _unmeasured_verdicts(before, after)
     judged = table["verdict"].isna()
     if judged.any():
@@ -49,8 +48,9 @@ def compare_results(
         was, now = (side.loc[judged, "level":].astype(float) for side in (before, after))
         decided = decide(was, now, rates, threshold_pct=threshold_pct, noise_pct=noise_pct)
         decided["reason"] = explain_decisions(decided, threshold_pct)
-        table = pd.concat([table[~judged], decided.set_axis(names[judged])]).reindex(names)
+        table = pd.concat([table[~judged], decided.set_axis(was.index)]).sort_index()
     table = table.assign(
+        name=names,
         base=before["level"],
         new=after["level"],
         unit=before["unit"].where(before["unit"].notna(), after["unit"]),
@@ -59,7 +59,7 @@ def compare_results(
         device=_joined(before["device"], after["device"]),
         basis=_joined(before["basis"], after["basis"]),
     )
-    table = with_picks(table.reset_index().reindex(columns=list(COLUMNS)), runs)
+    table = with_picks(table.reindex(columns=list(COLUMNS)), runs)
     _warn_of_devices(runs)
     geomean_pct = _geomean_pct(table)
     summary = summarise_comparison(table, geomean_pct, threshold_pct, noise_pct)
@@ -72,20 +72,22 @@ def require_percent(value: object, what: str) -> None:
         raise PerfkitError(f"{what} must be a percentage from 0 to 1,000,000, not {value!r}")
 
 
-def _side(runs: pd.DataFrame, names: pd.Index) -> pd.DataFrame:
+def _side(runs: pd.DataFrame, benchmarks: int) -> pd.DataFrame:
     """What one side knows of each benchmark; from `level` on, the description of its good runs."""
-    side = runs.drop_duplicates("name").set_index("name")[["unit", "device", "basis"]]
-    side["rate"] = side["unit"].map({u: higher_is_better(u) for u in side["unit"].unique()})
-    broken = runs["status"].isin(["failed", "incomplete"])
-    side["failure"] = _first_reason(runs[broken], runs.loc[broken, "status"])
-    side["failures"] = runs.loc[broken, "name"].value_counts()
-    side["skip"] = _first_reason(runs[runs["status"] == "skipped"], "no reason given")
-    return side.join(describe_series(runs[runs["status"] == "ok"], ["name"])).reindex(names)
+    side = runs.drop_duplicates("benchmark").set_index("benchmark")[["unit", "device", "basis"]]
+    side["rate"] = are_rates(side["unit"])
+    broken = runs[runs["status"].isin(["failed", "incomplete"])]
+    side["failure"] = _first_reasons(broken, broken["status"], side.index)
+    side["failures"] = broken["benchmark"].value_counts()
+    side["skip"] = _first_reasons(runs[runs["status"] == "skipped"], "no reason given", side.index)
+    described = describe_series(runs[runs["status"] == "ok"], ["benchmark"])
+    return side.join(described).reindex(pd.RangeIndex(benchmarks))
 
 
-def _first_reason(runs: pd.DataFrame, otherwise: pd.Series | str) -> pd.Series:
+def _first_reasons(runs: pd.DataFrame, otherwise: pd.Series | str, index: pd.Index) -> pd.Series:
     reasons = runs["reason"].astype(object).where(runs["reason"].notna(), otherwise)
-    return reasons.set_axis(runs["name"])[~runs["name"].duplicated().to_numpy()]
+    reasons = reasons.set_axis(runs["benchmark"])
+    return reasons[~reasons.index.duplicated()].reindex(index)
 
 
 def _unmeasured_verdicts(base: pd.DataFrame, new: pd.DataFrame) -> pd.DataFrame:
@@ -101,11 +103,11 @@ def _unmeasured_verdicts(base: pd.DataFrame, new: pd.DataFrame) -> pd.DataFrame:
         (~in_base, "added", "not in base"),
         (base["unit"] != new["unit"], "failed", _unit_clash(base, new)),
     ]
-    table = pd.DataFrame(index=base.index, columns=["verdict", "reason"], dtype=object)
+    verdicts, reasons = np.full((2, len(base)), None)
     for rows, verdict, reason in reversed(cases):  # the first case that applies wins
-        table["verdict"] = table["verdict"].mask(rows, verdict)
-        table["reason"] = table["reason"].mask(rows, reason)
-    return table
+        verdicts[rows] = verdict
+        reasons[rows] = reason if isinstance(reason, str) else reason[rows]
+    return pd.DataFrame({"verdict": verdicts, "reason": reasons}, dtype=object)
 
 
 def _failure(side: pd.DataFrame, name: str) -> pd.Series:
@@ -120,8 +122,9 @@ def _failure(side: pd.DataFrame, name: str) -> pd.Series:
 
 
 def _unit_clash(base: pd.DataFrame, new: pd.DataFrame) -> pd.Series:
-    units = zip(base["unit"].tolist(), new["unit"].tolist(), strict=True)
-    return pd.Series([f"base is in {was}, but new is in {now}" for was, now in units], base.index)
+    units = pd.DataFrame({"base": base["unit"], "new": new["unit"]}, dtype=object).dropna()
+    units = units[units["base"] != units["new"]]
+    return ("base is in " + units["base"] + ", but new is in " + units["new"]).reindex(base.index)
 
 
 def _joined(base: pd.Series, new: pd.Series) -> list[str]:
@@ -142,6 +145,6 @@ def _geomean_pct(table: pd.DataFrame) -> float | None:
     judged = table[table["change_pct"].notna()]
     if judged.empty:
         return None
-    rates = judged["unit"].isin([u for u in judged["unit"].unique() if higher_is_better(u)])
-    changes = (np.log(judged["new"]) - np.log(judged["base"])) * np.where(rates, -1, 1)
+    changes = np.log(judged["new"]) - np.log(judged["base"])
+    changes *= np.where(are_rates(judged["unit"]), -1, 1)
     return float(100 * np.expm1(min(changes.mean(), 700)))

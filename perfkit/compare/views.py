@@ -15,6 +15,7 @@ from perfkit.formats.table_text import markdown_text
 VERDICTS = ("slower", "failed", "missing", "inconclusive", "faster", "skipped", "added", "same")
 FAILING = VERDICTS[:3]
 _LONG_NAME_CHARS = 50
+_LEAST_ROW_CHARS = 100
 _COMMENT_CHARS = 60_000  # GitHub refuses a comment of more than 65,536
 
 
@@ -36,10 +37,11 @@ def worst_first(table: pd.DataFrame) -> pd.DataFrame:
 
 def fit_comment(table: pd.DataFrame) -> pd.DataFrame:
     """As many of the first rows as a pull-request comment holds, with a caveat for the rest."""
-    texts = table.filter(["name", "reason", "problem", "base_pick", "new_pick"]).astype(object)
+    texts = table.head(_COMMENT_CHARS // _LEAST_ROW_CHARS)
+    texts = texts.filter(["name", "reason", "problem", "base_pick", "new_pick"]).astype(object)
     # Markdown pads each cell to its column's widest, and a name can stand in two tables.
     widths = texts.map(lambda text: len(markdown_text(str(text)))).cummax()
-    sizes = (widths.sum(axis=1) + widths["name"] + 100) * np.arange(1, len(table) + 1)
+    sizes = (widths.sum(axis=1) + widths["name"] + _LEAST_ROW_CHARS) * np.arange(1, len(texts) + 1)
     shown = max(1, int((sizes <= _COMMENT_CHARS).sum()))
     summary = summary_of(table)
     if shown == len(table) or summary is None:

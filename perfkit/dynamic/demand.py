@@ -102,6 +102,6 @@ def _by_size(costs: pd.DataFrame) -> pd.Series:
         raise PerfkitError("the costs must be a DataFrame of size and cost")
     require_columns(costs, ["size", "cost"], "a table of costs")
     values = pd.to_numeric(costs["cost"], errors="coerce").astype(float)
-    if values.empty or not values.between(0, np.inf, inclusive="neither").all():
-        raise PerfkitError("each cost must be a positive, finite number")
+    if values.empty or not values.between(1e-100, 1e100).all():
+        raise PerfkitError("each cost must be a positive number, from 1e-100 to 1e100")
     return values.groupby(whole_numbers(costs["size"], "size", least=1)).median()

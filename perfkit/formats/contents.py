@@ -26,8 +26,9 @@ class LogScanner(Protocol):
     """Picks one family's lines out of a log that may mix several.
 
     It is built with the file's name and the table that is wanted (`problems`, `timings`, `phases`
-    or `results`), and may skip the work for the others. Every scanner is fed every block, so each
-    must pass quickly over one that holds nothing of its own.
+    or `results`), and may skip the work for the others. It must pass quickly over a block that
+    holds nothing of its own. It may set `claimed` after a block that was all its own, which spares
+    the other scanners that block.
     """
 
     def feed(self, block: Block) -> None: ...

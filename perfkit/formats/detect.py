@@ -89,16 +89,16 @@ def _whole_file(source: Source) -> Contents | None:
 
 
 def _scan_log(source: Source, wanted: str) -> Contents:
-    find_db = FindDbScanner(source.name, wanted)
-    logs: list[LogScanner] = [
-        MigraphxLogScanner(source.name, wanted),
-        MiopenLogScanner(source.name, wanted),
-    ]
+    families = (FindDbScanner, MigraphxLogScanner, MiopenLogScanner)
+    scanners: list[LogScanner] = [family(source.name, wanted) for family in families]
+    order = scanners.copy()
     for block in text_blocks(source):
-        find_db.feed(block)
-        for scanner in () if find_db.claimed else logs:
+        for place, scanner in enumerate(order):
             scanner.feed(block)
-    found = [scanner.finish() for scanner in (find_db, *logs)]
+            if getattr(scanner, "claimed", False):
+                order.insert(0, order.pop(place))  # the next block is likely its own too
+                break
+    found = [scanner.finish() for scanner in scanners]
     merged = Contents()
     for name in (field.name for field in fields(Contents)):
         tables = [t for each in found if (t := getattr(each, name)) is not None and len(t)]

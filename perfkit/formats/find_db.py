@@ -40,7 +40,7 @@ _DEVICE_PREFIX = re.compile(r"gfx[0-9a-f]{3,8}(?:_[0-9]{1,2}(?![0-9]))?(?![a-z0-
 
 class FindDbScanner:
     def __init__(self, name: str, wanted: str) -> None:
-        self.claimed = False  # the last block was all records, so no other scanner need see it
+        self.claimed = False
         self._name = name
         self._wanted = wanted
         self._keys: list[pa.Array] = []
@@ -61,7 +61,7 @@ class FindDbScanner:
             return
         lines = pc.split_pattern(text, "\n").values
         clean = _matches(lines, _RECORD)
-        self._add(lines.filter(clean), block.first_line + np.flatnonzero(clean))
+        self._add(lines.filter(pa.array(clean)), block.first_line + np.flatnonzero(clean))
         others = np.flatnonzero(~clean)
         self.claimed = len(others) == 1  # only the empty piece after the last line end
         others = others[_matches(lines.take(others), f"^(?:{_KEY_START}|{_CONTINUATION})")]
@@ -101,7 +101,7 @@ class FindDbScanner:
             return
         values = pc.list_element(halves, 1)
         filled = pc.not_equal(values, "").to_numpy(zero_copy_only=False)
-        entries = pc.split_pattern(values.filter(filled), ";")
+        entries = pc.split_pattern(values.filter(pa.array(filled)), ";")
         owners = lines[filled][pc.list_parent_indices(entries).to_numpy()]
         self._entries.append(_split_entries(entries.values).append_column("line", [owners]))
 

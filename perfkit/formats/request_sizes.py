@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from perfkit.core.errors import InputError
+from perfkit.core.errors import InputError, warn
 from perfkit.formats.source import SourceLike, open_source
 from perfkit.formats.table_columns import TIME_WORDS
 from perfkit.formats.tables import Column, read_table
@@ -18,7 +18,10 @@ _SIZE = Column(
 )
 _COUNT = Column(
     "count",
-    ("counts", "requests", "request_count", "num_requests", "frequency", "freq", "hits", "n"),
+    (
+        *("counts", "requests", "request_count", "num_requests"),
+        *("frequency", "freq", "hits", "occurrences", "n"),
+    ),
     whole=True,
 )
 
@@ -28,6 +31,11 @@ def read_request_sizes(source: SourceLike) -> pd.DataFrame:
     with open_source(source) as opened:
         columns = [_SIZE, _COUNT, Column("cost")]
         table = read_table(opened, columns, required=["size"], headerless="size")
+        if "count" not in table and (unread := table.attrs["unread"]):
+            others = ", ".join(unread[:8])
+            warn(
+                f"{opened.name}: no column is named count, so a row is a request; unread: {others}"
+            )
         return _checked(table, opened.name)
 
 

@@ -155,7 +155,9 @@ def _lift_units_row(grid: Grid) -> None:
     if not grid.lines:
         return
     units = [str(cells[0]).strip("()[] -") for cells in grid.columns]
-    if any(units) and all(canonical_unit(unit) for unit in units if unit):
+    if any(cells[0] for cells in grid.columns) and all(
+        canonical_unit(unit) for unit in units if unit
+    ):
         for index, unit in enumerate(units):
             if unit and canonical_unit(unit) != canonical_unit(grid.header[index]):
                 grid.header[index] += f" ({unit})"

@@ -1,16 +1,20 @@
 """Figures. Each function takes a table and an optional `ax`, and returns the `Axes`."""
 
-import re
-from pathlib import Path
-
 from perfkit._lazy import lazy_getattr
 
-_HOMES = {
-    name: f"perfkit.plots.{module.stem}"
-    for module in Path(__file__).parent.glob("[a-z]*.py")
-    if module.stem != "style"
-    for name in re.findall(r"^def ([a-z]\w*)", module.read_text("utf-8"), re.MULTILINE)
+_FIGURES = {
+    "drivers": ("config_coverage", "driver_times"),
+    "dynamic_shapes": ("bucket_histogram", "compile_growth", "padding_curve", "strategy_bars"),
+    "launch_gate": (
+        "launch_predictions",
+        "launch_rates_by_work",
+        "launch_sweep",
+        "launch_tradeoff",
+    ),
+    "regressions": ("change_forest", "level_history", "runs_in_order"),
+    "tuning": ("compile_breakdown", "strategy_costs", "tuning_fit", "tuning_phases"),
 }
+_HOMES = {name: f"{__name__}.{module}" for module, names in _FIGURES.items() for name in names}
 
 __all__ = sorted(_HOMES)
 __getattr__ = lazy_getattr(__name__, _HOMES)

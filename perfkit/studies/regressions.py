@@ -42,8 +42,8 @@ def study_regressions(
     if noise_pct is not None:
         options["noise_pct"] = as_number(noise_pct, "noise_pct")
     base, new, history = (_read(paths) for paths in (base, new, history))
-    if (base is None) != (new is None):
-        raise PerfkitError("give both base and new, or give a series of runs as history")
+    if (base is None) != (new is None) or (base is not None and history is not None):
+        raise PerfkitError("give both base and new, or else a series of runs as history")
     if base is None and history is None:
         return _published_cases(options)
 

@@ -34,6 +34,10 @@ def test_the_table_has_the_answer_first_then_the_commands_and_warnings(cli, writ
     assert max(map(len, out.splitlines())) <= 80
 
 
+def test_a_column_that_may_have_been_the_counts_is_named(cli, write):
+    assert "unread: volume" in cli("buckets", write("size,volume\n4,9\n"), "--max-buckets", 1).err
+
+
 def test_options_reach_the_plan(cli, write):
     costs = write("size,time (us)\n2,5\n4,5\n6,4\n12,9\n", "costs.csv")
     flags = ["--compile-budget-s", 200, "--compile-s", 90, "--multiple-of", 2, "--costs", costs]

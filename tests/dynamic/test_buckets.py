@@ -86,7 +86,8 @@ def test_a_worked_example():
     assert plan.attrs["curve"] == pytest.approx([56.5, 100 * 17 / 104, 100 * 2 / 89, 100 / 88, 0])
     assert plan.attrs["knee"] == 2
     rivals = {row["plan"]: row["saved_pct"] for row in plan.attrs["alternatives"]}
-    assert rivals["powers of two"] == pytest.approx(100 * (1 - 104 / 168))  # 8 and 10
+    assert rivals["powers of two"] == 0  # 4 and 10, since no request would use 8
+    assert rivals["all powers of two"] == pytest.approx(100 * (1 - 104 / 89))  # 1, 4 and 10
     assert rivals["even spacing"] == pytest.approx(100 * (1 - 104 / 120))  # 5 and 10
 
 

@@ -70,7 +70,14 @@ def test_nothing_but_failures_can_still_be_drawn(write):
     assert "No level changed" in title(plots.level_history(tables["history"]))
 
 
-@pytest.mark.parametrize("parameters", [{"base": NIGHTS[0]}, {"threshold_pct": "x"}])
+@pytest.mark.parametrize(
+    "parameters",
+    [
+        {"base": NIGHTS[0]},
+        dict.fromkeys(["base", "new", "history"], NIGHTS[0]),
+        {"threshold_pct": "x"},
+    ],
+)
 def test_bad_parameters_are_refused(parameters):
     with pytest.raises(PerfkitError):
         study_regressions(**parameters)
