@@ -1,6 +1,6 @@
 """Tuning time, watchdog hazards, shape buckets and regressions on AMD's ROCm stack."""
 
-from perfkit._lazy import lazy_getattr
+from perfkit._lazy import lazy_names
 from perfkit._version import __version__ as __version__
 
 _HOMES = {
@@ -40,4 +40,4 @@ _HOMES = {
 }
 
 __all__ = sorted(_HOMES)
-__getattr__ = lazy_getattr(__name__, _HOMES)
+__getattr__, __dir__ = lazy_names(__name__, {**_HOMES, "plots": "perfkit.plots"})

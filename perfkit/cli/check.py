@@ -28,7 +28,7 @@ def command(
     calibration: CalibrationOption = None,
     output_format: FormatOption = Format.table,
 ) -> None:
-    """Will a naive convolution outlast the GPU's watchdog? A hazard exits 1."""
+    """Find the convolutions that may outlast the watchdog. A hazard exits 1."""
     from perfkit.cli.output import emit
     from perfkit.formats.calibration_file import load_calibration
     from perfkit.formats.readers import read_problems

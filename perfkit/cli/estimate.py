@@ -38,7 +38,7 @@ def command(
     calibration: options.CalibrationOption = None,
     output_format: options.FormatOption = options.Format.table,
 ) -> None:
-    """Predict a model's MIGraphX tuning time, and what each fix saves."""
+    """Predict MIGraphX's tuning time, and what each fix saves."""
     from perfkit.cli.output import emit
     from perfkit.formats.calibration_file import load_calibration
     from perfkit.formats.tuning_inputs import read_workload

@@ -8,7 +8,7 @@ def command(
     out: options.OutOption,
     output_format: options.FormatOption = options.Format.table,
 ) -> None:
-    """Fit compile time and engine size to a table of range, seconds and size."""
+    """Fit the dynamic-shape model to range, seconds and size."""
     import pandas as pd
 
     from perfkit.cli.output import emit

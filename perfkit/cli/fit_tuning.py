@@ -18,7 +18,7 @@ def command(
     dim: options.DimsOption = None,
     output_format: options.FormatOption = options.Format.table,
 ) -> None:
-    """Fit the tuning cost model to batch, bundle and seconds, or to a run record."""
+    """Fit the tuning model to batch, bundle and seconds. Run records work too."""
     from perfkit.cli.output import emit
     from perfkit.core.summary import summarised
     from perfkit.formats.calibration_file import save_calibration

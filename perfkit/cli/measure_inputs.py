@@ -24,7 +24,7 @@ def command(
     scheduler: sweep_options.SchedulerOption = None,
     output_format: options.FormatOption = options.Format.table,
 ) -> None:
-    """Time random inputs made on the host against those made on the GPU."""
+    """Time random inputs made on the host, and on the GPU."""
     from perfkit.cli.output import emit
     from perfkit.formats.readers import read_problems
     from perfkit.measure.inputs import measure_inputs

@@ -32,7 +32,7 @@ def command(
     scheduler: sweep_options.SchedulerOption = None,
     output_format: options.FormatOption = options.Format.table,
 ) -> None:
-    """Time cold compiles of a model with migraphx-driver, over batches and bundles."""
+    """Time cold MIGraphX compiles over batches and bundles."""
     from perfkit.cli.output import emit
     from perfkit.drivers.run_outcomes import views
     from perfkit.measure.migraphx import PUBLISHED_BATCHES, PUBLISHED_BUNDLES, measure_migraphx

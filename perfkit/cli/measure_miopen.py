@@ -37,7 +37,7 @@ def command(
     scheduler: sweep_options.SchedulerOption = None,
     output_format: options.FormatOption = options.Format.table,
 ) -> None:
-    """Time configs, commands or a model's convolutions with MIOpenDriver."""
+    """Time configs, commands or a model with MIOpenDriver."""
     from perfkit.cli.output import emit
     from perfkit.drivers.miopen_summary import miopen_brief
     from perfkit.drivers.run_outcomes import views

@@ -20,7 +20,7 @@ def command(
     scheduler: sweep_options.SchedulerOption = None,
     output_format: options.FormatOption = options.Format.table,
 ) -> None:
-    """Time perfkit's naive convolution, safely, for `fit launch` to read."""
+    """Time perfkit's naive convolution, safely, for `fit launch`."""
     from perfkit.cli.output import emit
     from perfkit.core.problem_keys import problem_label
     from perfkit.formats.readers import read_problems

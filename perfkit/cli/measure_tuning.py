@@ -40,7 +40,7 @@ def command(
     scheduler: sweep_options.SchedulerOption = None,
     output_format: options.FormatOption = options.Format.table,
 ) -> None:
-    """Tune a workload with bundle-1, bundle-10 and racing, timing each phase."""
+    """Tune a workload with each strategy, timing each phase."""
     from perfkit.cli.output import emit
     from perfkit.core.problems import with_dtype
     from perfkit.formats.readers import read_problems

@@ -37,7 +37,7 @@ def command(
     calibration: CalibrationOption = None,
     output_format: FormatOption = Format.table,
 ) -> None:
-    """Replay Find over a find-db under each policy for its slow solvers."""
+    """Replay MIOpen's Find over a find-db, under each policy."""
     from perfkit.cli.output import emit
     from perfkit.formats.calibration_file import load_calibration
     from perfkit.formats.readers import read_timings

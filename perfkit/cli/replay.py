@@ -8,7 +8,7 @@ def command(
     strategies: gpu_options.StrategiesOption = None,
     output_format: options.FormatOption = options.Format.table,
 ) -> None:
-    """Compare timing strategies on recorded launches: their cost and regret."""
+    """Replay timing strategies on recorded launches."""
     from perfkit.cli.output import emit
     from perfkit.formats.readers import read_timings
     from perfkit.tuning.replay import replay_tuning

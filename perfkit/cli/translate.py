@@ -15,7 +15,7 @@ def command(
     ] = None,
     output_format: options.FormatOption = options.Format.table,
 ) -> None:
-    """Turn rocMLIR convolution configs into MIOpenDriver commands, or say why not."""
+    """Turn rocMLIR configs into MIOpenDriver commands. A skipped one says why."""
     from perfkit.cli.output import emit
     from perfkit.drivers.translate import save_commands, translate_configs
     from perfkit.drivers.translation_summary import translation_brief

@@ -1,6 +1,7 @@
 """Units of time, rate and size: their spellings, their ratios, and which way is better."""
 
 import re
+import unicodedata
 
 from perfkit.core.errors import PerfkitError
 
@@ -45,7 +46,8 @@ _PER_SECOND = re.compile(r"(?: ?/ ?| per | )(?:s|sec|second)$")
 
 def canonical_unit(text: str) -> str | None:
     """`Images per second` is `img/s`. None for what is not a known unit."""
-    spelling = " ".join(str(text).lower().replace("µ", "μ").replace("_", " ").split())
+    plain = unicodedata.normalize("NFKC", str(text)).lower().replace("_", " ")
+    spelling = " ".join(plain.split()).removesuffix(".")
     return _SPELLINGS.get(spelling) or _SPELLINGS.get(_PER_SECOND.sub("/s", spelling))
 
 

@@ -80,7 +80,7 @@ def curve_brief(plan: pd.DataFrame) -> pd.DataFrame:
 
 
 def _percents(values: pd.Series) -> list[str]:
-    return [f"{value:5.1f}%" for value in values]
+    return [f"{value:.1f}%" for value in values]
 
 
 def _commands(sizes: list[int], input_shape: str | None) -> Iterator[str]:

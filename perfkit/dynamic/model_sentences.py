@@ -4,7 +4,7 @@ import pandas as pd
 
 from perfkit.core.calibration import Calibration
 from perfkit.core.shipped import shipped_table
-from perfkit.core.summary import Summary
+from perfkit.core.summary import Summary, summarised
 from perfkit.core.units import convert_factor
 from perfkit.core.wording import duration, significant
 from perfkit.dynamic.cost_model import (
@@ -65,9 +65,9 @@ def strategies_brief(strategies: pd.DataFrame) -> pd.DataFrame:
         "engine size": [mebibytes(size) for size in strategies["size_mib"]],
         "an inference": [duration(us / 1e6) for us in strategies["inference_us"]],
         "padding": [f"{percent:.1f}%" for percent in strategies["padded_pct"]],
-        "basis": f"modelled from {strategies.attrs['basis']}",
     }
-    return pd.DataFrame(columns)
+    basis = Summary([f"Modelled from {strategies.attrs['basis']}."])
+    return summarised(pd.DataFrame(columns), basis)
 
 
 def growth_table() -> pd.DataFrame:

@@ -8,7 +8,7 @@ from perfkit.core.calibration import Calibration
 from perfkit.core.errors import InputError
 from perfkit.core.shipped import shipped_file
 from perfkit.formats.atomic import write_atomically
-from perfkit.formats.json_text import parse_json
+from perfkit.formats.json_text import parse_json, without_fences
 from perfkit.formats.source import SourceLike, open_source
 from perfkit.formats.text import read_text
 
@@ -26,7 +26,7 @@ def save_calibration(calibration: Calibration, path: str | os.PathLike[str]) -> 
 def load_calibration(source: SourceLike) -> Calibration:
     """Read what `save_calibration` or `perfkit fit` wrote."""
     with open_source(source) as opened:
-        name, document = opened.name, parse_json(read_text(opened), opened.name)
+        name, document = opened.name, parse_json(without_fences(read_text(opened)), opened.name)
     if not isinstance(document, dict) or document.get("format") != FORMAT:
         raise InputError("is not a calibration; `perfkit fit` writes one", name)
     if document.get("version") != VERSION:

@@ -7,6 +7,7 @@ from typing import Any
 from perfkit.core.errors import InputError
 
 MAX_NESTING = 64
+_FENCE = re.compile(r"^[ \t]*```\w*[ \t]*$", re.MULTILINE)
 
 
 def parse_json(text: str, name: str, first_line: int = 1) -> Any:
@@ -33,7 +34,13 @@ def _too_deep(name: str) -> InputError:
 
 
 def without_fences(text: str) -> str:
-    """Blank Markdown's code fences and `//` comments, so that other lines keep their numbers."""
+    """Blank `//` comments, code fences, and the prose around a lone fenced block.
+
+    Other lines keep their numbers.
+    """
     if "```" not in text and "//" not in text:
         return text
-    return re.sub(r"(?m)^[ \t]*(?:```\w*[ \t]*|//.*)$", "", text)
+    before, *rest = _FENCE.split(text, maxsplit=3)
+    if before.strip() and len(rest) == 2:
+        text = "\n" * before.count("\n") + rest[0]
+    return re.sub(r"(?m)^[ \t]*//.*$", "", _FENCE.sub("", text))

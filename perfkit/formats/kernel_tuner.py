@@ -11,7 +11,7 @@ from perfkit.core.errors import InputError, warn
 from perfkit.core.problems import complete_problems, with_problem_columns
 from perfkit.core.schemas import timings_table
 from perfkit.formats.contents import Contents
-from perfkit.formats.json_text import parse_json
+from perfkit.formats.json_text import parse_json, without_fences
 from perfkit.formats.source import Source
 from perfkit.formats.text import read_text
 
@@ -25,12 +25,14 @@ _COLUMNS = ("solver", "repeat", "ms", "launches", "status", "reason", "split_k")
 def matches(head: str) -> bool:
     """A long list of parameter values can push `cache` out of the head."""
     is_cache = '"tune_params_keys"' in head or bool(_CACHE_START.search(head))
-    return head.lstrip().startswith("{") and is_cache and bool(_TELLTALE.search(head))
+    return (
+        without_fences(head).lstrip().startswith("{") and is_cache and bool(_TELLTALE.search(head))
+    )
 
 
 def read(source: Source) -> Contents:
     """A row for each launch. The solver is the configuration's key: its values, with commas."""
-    document = _document(read_text(source), source.name)
+    document = _document(without_fences(read_text(source)), source.name)
     cache = document.get("cache")
     if not isinstance(cache, dict) or not cache:
         raise InputError("this Kernel Tuner cache holds no configuration", source.name)

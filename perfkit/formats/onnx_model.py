@@ -75,8 +75,7 @@ class _ModelReader:
         exported = self.inputs.batch
         if isinstance(exported, str):
             survey = self.survey(self.inputs.sizes(batch or 1, image_size), image_size)
-            follows = all(layer.get("batch", -1) % (batch or 1) == 0 for layer in survey.layers)
-            if follows and not (survey.misshapen and batch):
+            if not batch or self.follows_batch(survey, batch, image_size):
                 return survey
             exported = 1
         survey = self.survey(self.inputs.sizes(exported, image_size), image_size)
@@ -85,6 +84,16 @@ class _ModelReader:
             for layer in survey.resolved():
                 layer["batch"] = math.ceil(layer["batch"] * batch / exported)
         return survey
+
+    def follows_batch(self, survey: _Survey, batch: int, image_size: int | None) -> bool:
+        """Whether the batch reached every layer that has a shape at batch 1."""
+        resolved = survey.resolved()
+        if survey.misshapen or any(layer["batch"] % batch for layer in resolved):
+            return False
+        if len(resolved) == len(survey.layers):
+            return True
+        at_one = self.survey(self.inputs.sizes(1, image_size), image_size)
+        return len(resolved) >= len(at_one.resolved())
 
     def survey(self, sizes: Mapping[str, list[Size]], image_size: int | None) -> _Survey:
         survey = _Survey()

@@ -9,26 +9,22 @@ from perfkit.core.problems import merge_repeats
 from perfkit.core.schemas import UNKNOWN_DEVICE
 from perfkit.core.wording import counted
 from perfkit.formats.contents import Contents
-from perfkit.formats.json_text import parse_json
+from perfkit.formats.json_text import parse_json, without_fences
 from perfkit.formats.migraphx_keys import key_problems, printed_value
 from perfkit.formats.source import Source
 from perfkit.formats.text import read_text
 
 _START = re.compile(
-    r'\s*(?:```\w*\s*)?\[\s*\[\s*\{\s*"(?:name|problem|device_name|gfx_name|cu_count|wavefront_size)"'
+    r'\s*\[\s*\[\s*\{\s*"(?:name|problem|device_name|gfx_name|cu_count|wavefront_size)"'
 )
 
 
 def matches(head: str) -> bool:
-    return _START.match(head) is not None
+    return _START.match(without_fences(head)) is not None
 
 
 def read(source: Source) -> Contents:
-    text = read_text(source)
-    start = text.index("[")
-    document = parse_json(
-        text[start:].rstrip().rstrip("`"), source.name, 1 + text.count("\n", 0, start)
-    )
+    document = parse_json(without_fences(read_text(source)), source.name)
     entries = list(_entries(document, source.name))
     if not entries:
         raise InputError("this problem cache has no entries", source.name)

@@ -1,6 +1,6 @@
 """Figures. Each function takes a table and an optional `ax`, and returns the `Axes`."""
 
-from perfkit._lazy import lazy_getattr
+from perfkit._lazy import lazy_names
 
 _FIGURES = {
     "drivers": ("config_coverage", "driver_times"),
@@ -17,4 +17,4 @@ _FIGURES = {
 _HOMES = {name: f"{__name__}.{module}" for module, names in _FIGURES.items() for name in names}
 
 __all__ = sorted(_HOMES)
-__getattr__ = lazy_getattr(__name__, _HOMES)
+__getattr__, __dir__ = lazy_names(__name__, _HOMES)

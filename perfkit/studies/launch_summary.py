@@ -18,7 +18,7 @@ REMEDIES = {
 }
 _CAVEATS = (
     "The timings are AMD's and its users', of MIOpen's untiled kernel; perfkit itself has run "
-    "nothing on AMD hardware for this page. Refit with `perfkit fit launch` on a newer MIOpen.",
+    "nothing on AMD hardware for this page. On a newer MIOpen, refit on your own timings.",
     "Find-dbs hold a few launches 10 to 100 times slower than their neighbours, most of all on "
     "gfx1030. No model of the shape foresees them, and they are most of the misses.",
 )
@@ -50,9 +50,9 @@ def limit_answer(evidence: Sequence[Evidence]) -> list[str]:
     alarms = "more" if more_alarms > 0 else "fewer" if more_alarms else "as many"
     return [
         f"{verdict}: of the measured launches that outlast the {line}, it lets through {shares}.",
+        "An occupancy model lets through "
+        f"{_percent(ours[misses].sum(), ours[over].sum())} of them, with {alarms} false alarms.",
         *unproven,
-        "Of the measured ones, an occupancy model lets through "
-        f"{_percent(ours[misses].sum(), ours[over].sum())}, with {alarms} false alarms.",
     ]
 
 
@@ -70,7 +70,8 @@ def recommendations(gfx942: Evidence) -> list[str]:
         f"What should replace MACs? Gate on the occupancy model's upper bound. On "
         f"gfx942 it misses {ours['watchdog_misses']} with {ours['budget_false_alarms']:,} false "
         f"alarms, where the limit misses {mac['watchdog_misses']} with "
-        f"{mac['budget_false_alarms']:,}. `perfkit fit launch` prints the formula.",
+        f"{mac['budget_false_alarms']:,}. This prints the formula:\n"
+        "perfkit fit launch FIND_DB --out launch.json",
         _gemm_recommendation(),
     ]
 
@@ -112,7 +113,7 @@ def _harm(policy: pd.Series) -> str:
 def no_timings(archs: list[str]) -> str:
     return (
         f"Too few naive timings of {', '.join(archs)} are public to say whether MIOpen's MAC limit "
-        "holds there. Set `find_db` to your own find-db to find out."
+        "holds there. Set find_db to your own find-db to find out."
     )
 
 

@@ -98,7 +98,8 @@ def _tables(comparison: pd.DataFrame, base: pd.DataFrame, new: pd.DataFrame) -> 
     listed = ordered.head(MAX_ROWS_LISTED)
     verdicts = views.comparison_brief(listed)
     verdicts["basis"] = (listed["basis"] + ", " + listed["device"]).tolist()
-    flagged = ordered[ordered["verdict"].isin(["slower", "inconclusive", "faster"])]
+    repeated = ordered["base_runs"] + ordered["new_runs"] > 2
+    flagged = ordered[repeated & ordered["verdict"].isin(["slower", "inconclusive", "faster"])]
     runs = flagged.head(MAX_RUNS_DRAWN)[["name", "base", "verdict"]].merge(paired_runs(base, new))
     details = views.comparison_details(ordered)
     optional = {

@@ -73,7 +73,7 @@ def runs_study(paths: list[str], rates: Rates, *, own: bool) -> Study:
 
 
 def _fit_study(runs: pd.DataFrame, calibration: Calibration, name: str) -> Study:
-    readings = evidence.beside_fit(runs, calibration)
+    readings = evidence.with_samples(evidence.beside_fit(runs, calibration), runs)
     said = fit_summary(calibration)
     tables = {
         name: summarised(readings, said),
@@ -84,8 +84,9 @@ def _fit_study(runs: pd.DataFrame, calibration: Calibration, name: str) -> Study
 
 def _strategy_study(phases: pd.DataFrame, problems: pd.DataFrame, rates: Rates) -> Study:
     costs = evidence.run_costs(phases)
-    ways = costs["batch"].value_counts()
-    batch = ways[ways == ways.max()].index.max()
+    # Racing gains from its rivals, so a sample of the candidates does not scale to all of them.
+    batches = phases.groupby("batch").agg(ways=("run", "nunique"), timed=("candidates", "min"))
+    batch = batches.sort_values(["ways", "timed", "batch"]).index[-1]
     compared = costs[costs["batch"] == batch].sort_values("total_s", ascending=False)
     dearest, cheapest = compared.iloc[0], compared.iloc[-1]
     answer = f"Measured on {device_words(dearest['device'])} with perfkit's kernels, "

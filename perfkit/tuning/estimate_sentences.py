@@ -66,12 +66,15 @@ def estimate_summary(table: pd.DataFrame, subject: Subject) -> Summary:
 def headline(table: pd.DataFrame) -> list[str]:
     """The estimate with few figures, for the top of a page."""
     row = costliest_row(table)
-    total = f"Tuning at batch {row['batch']} takes about {duration(row['total_s'])} in all"
-    total += f" (modelled for {device_words(row['device'])})"
-    if row["bundle"] > releases.OLD_BUNDLE:
-        total += f", and setting the bundle to 1 cuts that to {duration(row['with_bundle_1_s'])}"
     inputs = (row["generate_s"] + row["copy_s"]) / row["total_s"]
-    return [f"{total}.", f"Making the same inputs again for each candidate is {inputs:.0%} of it."]
+    sentences = [
+        f"Of about {duration(row['total_s'])} in all at batch {row['batch']}, "
+        f"{row['gpu_s'] / row['total_s']:.0%} goes to GPU runs and {inputs:.0%} to making the same "
+        f"inputs again for each candidate (modelled for {device_words(row['device'])})."
+    ]
+    if row["bundle"] > releases.OLD_BUNDLE:
+        sentences.append(f"Setting the bundle to 1 cuts it to {duration(row['with_bundle_1_s'])}.")
+    return sentences
 
 
 def device_words(device: str) -> str:

@@ -28,6 +28,17 @@ def beside_fit(runs: pd.DataFrame, calibration: Calibration) -> pd.DataFrame:
     return table[[*table.columns[2:], "basis", "device"]]
 
 
+def with_samples(readings: pd.DataFrame, runs: pd.DataFrame) -> pd.DataFrame:
+    """Say which readings were scaled up from a sample of the candidates."""
+    counts = runs.reindex(columns=["batch", "candidates", "candidates_total"]).dropna()
+    if not (counts["candidates"] < counts["candidates_total"]).any():
+        return readings
+    least = counts.groupby("batch").min().astype(int).astype(str)
+    timed = least["candidates"] + " of " + least["candidates_total"]
+    table = readings.assign(timed=readings["batch"].map(timed))
+    return table[[*readings.columns[:2], "timed", *readings.columns[2:]]]
+
+
 def fitted_lines(readings: pd.DataFrame, calibration: Calibration) -> pd.DataFrame:
     """The readings, and the model's line and 95% band through each bundle's, for plotting."""
     model = cost_model(calibration)

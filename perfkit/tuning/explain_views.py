@@ -37,7 +37,7 @@ _TITLES = {
 def brief(table: pd.DataFrame, by: str) -> pd.DataFrame:
     names = _LEADING[by] | {key: name for key, name in _HEADERS.items() if key not in _LEADING[by]}
     if "old_seconds" in table or by == "cause":  # differences carry rounding noise
-        table = table.round({"change_s": 3, "seconds": 3, "share_pct": 1})
+        table = table.round({"change_s": 3, "seconds": 3, "old_seconds": 3, "share_pct": 1})
     view = table.dropna(axis=1, how="all")
     if "phase" in view:
         view = view.assign(phase=[PHASE_WORDS.get(phase, phase) for phase in view["phase"]])

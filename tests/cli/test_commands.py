@@ -27,6 +27,12 @@ def test_every_command_has_help(cli, command):
     assert "--format" in outcome.out
 
 
+@pytest.mark.parametrize("group", [[], ["fit"], ["measure"]], ids=str)
+def test_no_summary_of_a_command_is_cut_short_at_80_columns(cli, monkeypatch, group):
+    monkeypatch.setenv("COLUMNS", "80")
+    assert "..." not in cli(*group, "--help").out.partition("Commands:")[2]
+
+
 def test_only_the_result_goes_to_stdout(cli):
     outcome = cli(
         "problems", YOLO, "--batch", 4, "--image-size", 320, "--dtype", "half", "--format", "json"

@@ -44,3 +44,8 @@ def test_an_interrupted_run_gives_its_finished_configurations(write, text, rows)
 def test_damage_and_emptiness_are_errors(write, text):
     with pytest.raises(PerfkitError, match=r"input\.txt"):
         read_timings(write(text))
+
+
+@pytest.mark.parametrize("form", ["```json\n{}\n```\n", "My run:\n```\n{}\n```\nWhy?", "// a\n{}"])
+def test_a_pasted_cache_reads_like_the_file(write, form):
+    assert read_timings(write(form.format(TEXT))).equals(read_timings(write(TEXT)))

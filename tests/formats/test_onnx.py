@@ -165,3 +165,11 @@ def test_yolo_gives_the_rows_recorded_in_pytorch(real_data, options):
     pd.testing.assert_frame_equal(graph.drop(columns="layer"), recorded)
     scale = options.get("batch", 1) * (options.get("image_size", 640) / 640) ** 2
     assert (graph["gmac"] * graph["count"]).sum() == pytest.approx(34.09 * scale, rel=1e-4)
+
+
+def test_an_unresolved_layer_does_not_make_a_symbolic_batch_look_fixed():
+    nodes = [conv(**SAME), make_node("Mystery", ["y"], ["z"], domain="own"), conv("z", "out")]
+    with pytest.warns(PerfkitWarning) as notes:
+        table = problems(model(nodes, [W], ("n", 4, 8, 8)), batch=4)
+    assert table["batch"].iloc[0] == 4
+    assert not any("fixed" in str(note.message) for note in notes)

@@ -191,3 +191,9 @@ def test_damage_gives_a_table_or_one_error(seed, start, length, patch):
         with warnings.catch_warnings(), suppress(PerfkitError):
             warnings.simplefilter("ignore", PerfkitWarning)
             assert len(reader(io.BytesIO(data))) > 0
+
+
+@pytest.mark.parametrize("unit", ["ms.", "ｍｓ", "MSEC"])
+def test_a_unit_spelt_another_way_does_not_split_a_benchmark(write, unit):
+    results = read_results(write(f"name,value,unit\na,1,ms\na,2,{unit}\n"))
+    assert results["unit"].tolist() == ["ms", "ms"]
