@@ -1,5 +1,6 @@
 """Assemble the commands, and turn errors and warnings into plain lines on stderr."""
 
+import gc
 import importlib
 import io
 import os
@@ -60,6 +61,7 @@ def build_app() -> typer.Typer:
 
 
 def main(arguments: list[str] | None = None) -> None:
+    gc.set_threshold(100_000)  # the default spends a tenth of a command on finding no garbage
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # a Windows pipe cannot encode every name
             stream.reconfigure(errors="backslashreplace")

@@ -12,6 +12,7 @@ import typer
 from perfkit.cli.options import Format
 from perfkit.core.summary import Summary, summary_of
 from perfkit.formats import table_text
+from perfkit.formats.table_export import csv_pieces, json_pieces
 
 MAX_ROWS_SHOWN = 60
 
@@ -32,8 +33,7 @@ def emit(
     """
     summary = summary_of(table) or Summary(())
     if output_format in (Format.csv, Format.json):
-        write = table_text.to_csv if output_format is Format.csv else table_text.to_json
-        sys.stdout.write(write(table))
+        sys.stdout.writelines((csv_pieces if output_format is Format.csv else json_pieces)(table))
         for sentence in (*summary.answer, *summary.caveats, *summary.advice):
             print(wrapped(sentence), file=sys.stderr)
     else:

@@ -130,7 +130,8 @@ def _results(table: pd.DataFrame, name: str) -> Contents:
     if "unit" in table:
         stated = table["unit"].map(lambda u: canonical_unit(u) or u, na_action="ignore")
         units = units.where(units.notna(), stated)
-    units = units.groupby(table["name"]).transform("first").where(units.isna(), units)
+    if units.isna().any():
+        units = units.groupby(table["name"]).transform("first").where(units.isna(), units)
     if units.isna().any():
         units = units.where(units.notna(), _unstated_unit(units.dropna(), table, header, name))
     for unit in units.unique():

@@ -3,10 +3,12 @@
 import re
 import unicodedata
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from perfkit.core.units import canonical_unit
 from perfkit.formats.table_header import Column
@@ -35,9 +37,9 @@ class Numbers(NamedTuple):
 
 def parse_numbers(cells: Sequence[Any], column: Column, *, semicolons: bool) -> Numbers:
     """`semicolons` says that they separate the cells, as where the comma is the decimal mark."""
+    if not semicolons and (plain := _plain_floats(cells)) is not None:
+        return Numbers(plain, None)
     codes, distinct = pd.factorize(np.array(cells, dtype=object))
-    if not semicolons and (plain := _plain_floats(distinct)) is not None:
-        return Numbers(np.append(plain, np.nan)[codes], None)
     values = np.full(len(distinct) + 1, np.nan)
     units = np.full(len(distinct) + 1, None, dtype=object)
     written = {}
@@ -56,11 +58,13 @@ def parse_numbers(cells: Sequence[Any], column: Column, *, semicolons: bool) -> 
     return Numbers(values[codes], units[codes] if any(units) else None)
 
 
-def _plain_floats(cells: np.ndarray) -> np.ndarray | None:
-    try:
-        return cells.astype(float)
-    except (ValueError, TypeError, OverflowError):
-        return None
+def _plain_floats(cells: Sequence[Any]) -> np.ndarray | None:
+    """Arrow is the quicker by far, but takes only cells that are all text."""
+    with suppress(ValueError, TypeError, OverflowError):
+        return np.array(pa.array(cells, pa.string()).cast(pa.float64()), dtype=float)
+    with suppress(ValueError, TypeError, OverflowError):
+        return np.array(cells, dtype=object).astype(float)
+    return None
 
 
 def _split_cell(index: int, cell: Any, column: Column) -> tuple[str | float, str | None]:

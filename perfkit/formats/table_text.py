@@ -1,6 +1,5 @@
-"""Write a table as aligned text, CSV, JSON or Markdown. Users' text stays text in each."""
+"""A table for people, as aligned text or Markdown. Users' text stays text in each."""
 
-import json
 import math
 import re
 import textwrap
@@ -8,13 +7,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from tabulate import tabulate
 
 from perfkit.core.wording import significant
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]+")
 _MARKDOWN_SYNTAX = re.compile(r"[\\`*\[\]|$~#!]|(?<![A-Za-z0-9])_|_(?![A-Za-z0-9])")
-_FORMULA_START = ("=", "+", "-", "@", "\t", "\r")
 _FIGURE = re.compile(r"[+-]?[0-9.,]{1,20}[%×]?(?: (?:to|of) [+-]?[0-9.,]{1,20}%?)?")
 _NARROWEST_COLUMN = 12
 
@@ -45,33 +42,13 @@ def markdown_text(text: str) -> str:
     return escaped
 
 
-def to_csv(table: pd.DataFrame) -> str:
-    """Full precision. Text that a spreadsheet would run as a formula gets a leading quote."""
-    columns = {}
-    for name, column in table.items():
-        if pd.api.types.is_numeric_dtype(column) and not pd.api.types.is_bool_dtype(column):
-            columns[_csv_cell(name)] = column
-        else:
-            codes, distinct = pd.factorize(column)
-            cells = np.array([*map(_csv_cell, distinct), None], dtype=object)
-            columns[_csv_cell(name)] = pd.Series(cells[codes], index=table.index)
-    return pd.DataFrame(columns).to_csv(index=False, lineterminator="\n")
-
-
-def to_json(table: pd.DataFrame) -> str:
-    """A list of rows at full precision, with null for what is missing or infinite."""
-    finite = table.notna() & ~table.isin([math.inf, -math.inf])
-    names = [str(name) for name in table.columns]
-    cells = table.astype(object).where(finite, None).to_numpy().tolist()
-    encode = json.JSONEncoder(default=lambda value: value.item()).encode
-    rows = [encode(dict(zip(names, row, strict=True))) for row in cells]
-    return "[\n" + ",\n".join(rows) + "\n]\n" if rows else "[]\n"
-
-
 def to_markdown(table: pd.DataFrame) -> str:
+    from tabulate import tabulate
+
     rows = [[markdown_text(cell) for cell in row] for row in cell_texts(table)]
     headers = [markdown_text(str(name)) for name in table.columns]
-    return _tabulate(table, rows, headers, "pipe")
+    sides = alignments(table) if rows else None
+    return tabulate(rows, headers, "pipe", disable_numparse=True, colalign=sides) + "\n"
 
 
 def to_aligned(table: pd.DataFrame, width: int = 80) -> str:
@@ -129,16 +106,3 @@ def alignments(table: pd.DataFrame) -> list[str]:
 def _holds_figures(column: pd.Series) -> bool:
     cells = [cell for cell in map(cell_text, column.head(50)) if cell]
     return bool(cells) and all(map(_FIGURE.fullmatch, cells))
-
-
-def _tabulate(table: pd.DataFrame, rows: list[list[str]], headers: list[str], style: str) -> str:
-    sides = alignments(table) if rows else None
-    return tabulate(rows, headers, style, disable_numparse=True, colalign=sides) + "\n"
-
-
-def _csv_cell(value: Any) -> Any:
-    if isinstance(value, bool | np.bool_):
-        return "true" if value else "false"
-    if isinstance(value, str) and value.startswith(_FORMULA_START):
-        return "'" + value
-    return value

@@ -147,7 +147,7 @@ def _text(cell: Any) -> str | None:
         cell = int(cell)  # a spreadsheet holds every number as a float
     text = unicodedata.normalize("NFC", str(cell)).encode("utf-8", "replace").decode()
     text = without_colours(text).strip("\0")
-    return (text[1:] if re.match(r"'[=+@-]", text) else text) or None  # undo `to_csv`'s guard
+    return (text[1:] if re.match(r"'[=+@-]", text) else text) or None  # undo the CSV's guard
 
 
 def _lift_units_row(grid: Grid) -> None:

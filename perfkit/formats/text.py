@@ -5,6 +5,8 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from perfkit.core.errors import InputError
 from perfkit.formats.source import MAX_LOADED_BYTES, Source
 
@@ -53,7 +55,7 @@ def text_blocks(source: Source) -> Iterator[Block]:
         if end:
             block, pending = clean_text(pending[:end]), pending[end:]
             yield Block(line, block)
-            line += block.count("\n")
+            line += int(np.count_nonzero(_code_points(block) == ord("\n")))
     if pending:
         yield Block(line, clean_text(pending + "\n"))
 
@@ -89,7 +91,15 @@ def _clean_document(text: str) -> str:
 
 
 def _without_stamps(text: str) -> str:
+    colons = _code_points(text) == ord(":")
+    if not (colons[:-3] & colons[3:]).any():  # no time of day, and far quicker than the pattern
+        return text
     return _CI_STAMP.sub("\n", "\n" + text)[1:]
+
+
+def _code_points(text: str) -> np.ndarray:
+    """One byte for each character; those past ASCII become question marks."""
+    return np.frombuffer(text.encode("ascii", "replace"), np.uint8)
 
 
 def _plain_characters(text: str) -> str:

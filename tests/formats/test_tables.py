@@ -1,7 +1,9 @@
+import csv
 import io
 import json
 import warnings
 from contextlib import suppress
+from unittest import mock
 
 import pandas as pd
 import pytest
@@ -16,7 +18,7 @@ from perfkit import (
     read_results,
     read_timings,
 )
-from perfkit.formats import table_text
+from perfkit.formats import table_export, table_text
 from perfkit.formats.tables import Column, read_table
 
 CLEAN = pd.DataFrame({"name": ["conv a", "conv a", "NA"], "ms": [1.25, 1234.5, 0.003]})
@@ -162,9 +164,15 @@ def test_a_folder_is_repeats_in_natural_order(write):
     ]
 
 
-@pytest.mark.parametrize(
-    "write_text", [table_text.to_csv, table_text.to_json, table_text.to_markdown]
-)
+def to_csv(table):
+    return "".join(table_export.csv_pieces(table))
+
+
+def to_json(table):
+    return "".join(table_export.json_pieces(table))
+
+
+@pytest.mark.parametrize("write_text", [to_csv, to_json, table_text.to_markdown])
 def test_perfkit_reads_what_it_writes(write_text):
     names = ["=SUM(A1)", "<script>a|b</script>", "$x^$ *_`", '@all, "hi"']
     text = write_text(pd.DataFrame({"name": names, "ms": 1.5}))
@@ -173,10 +181,26 @@ def test_perfkit_reads_what_it_writes(write_text):
     pd.testing.assert_frame_equal(read_problems(io.StringIO(write_text(problems))), problems)
 
 
+@given(
+    st.lists(st.tuples(st.floats(allow_infinity=False), st.sampled_from([True, 1, "a,\n", None])))
+)
+def test_exports_keep_every_value_however_the_rows_are_split(rows):
+    numbers, mixed = [row[0] for row in rows], [row[1] for row in rows]
+    table = pd.DataFrame(
+        {"x": pd.Series(numbers, dtype=float), "y": pd.Series(mixed, dtype=object)}
+    )
+    with mock.patch.object(table_export, "_ROWS_AT_ONCE", 2):
+        written, text = json.loads(to_json(table)), to_csv(table)
+    assert [row["x"] for row in written] == [x if x == x else None for x in numbers]
+    assert [repr(row["y"]) for row in written] == [repr(y) for y in mixed]
+    cells = list(csv.DictReader(io.StringIO(text)))
+    assert [float(row["x"]) if row["x"] else None for row in cells] == [r["x"] for r in written]
+
+
 def test_written_text_stays_text():
     table = pd.DataFrame({"name": ["=1+1", "<b>"], "x": [-0.1 - 0.2, None], "ok": [True, False]})
-    assert table_text.to_csv(table) == "name,x,ok\n'=1+1,-0.30000000000000004,true\n<b>,,false\n"
-    assert json.loads(table_text.to_json(table))[1] == {"name": "<b>", "x": None, "ok": False}
+    assert to_csv(table) == "name,x,ok\n'=1+1,-0.30000000000000004,true\n<b>,,false\n"
+    assert json.loads(to_json(table))[1] == {"name": "<b>", "x": None, "ok": False}
     assert "<b>" not in table_text.to_markdown(table)
 
 
