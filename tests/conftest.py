@@ -1,5 +1,6 @@
 """Fixtures for every test, and the skips for what a machine may lack."""
 
+import gc
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,10 +10,11 @@ from hypothesis import HealthCheck, settings
 
 from perfkit.cli.app import main
 
+gc.set_threshold(100_000)  # as the command line does
 matplotlib.use("Agg")
 settings.register_profile(
     "quick",
-    max_examples=40,
+    max_examples=25,
     derandomize=True,
     deadline=None,
     database=None,

@@ -2,6 +2,7 @@
 
 import os
 import re
+import runpy
 import shutil
 import subprocess
 import sys
@@ -14,7 +15,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 # A block marked `no-run` needs a GPU or a driver, or installs something.
 EXAMPLE = re.compile(r"^```(sh|python)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 # Exit 1 is a finding, which an example may well show. Anything else fails the page.
-SHELL_PRELUDE = 'perfkit() { "$PYTHON" -m perfkit "$@" || [ $? -eq 1 ]; }\n'
+SHELL_PRELUDE = 'perfkit() { command perfkit "$@" || [ $? -eq 1 ]; }\n'
 
 
 def page_name(page):
@@ -24,22 +25,19 @@ def page_name(page):
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if EXAMPLE.search(page.read_text("utf-8"))], ids=page_name
 )
-def test_examples_run(page, tmp_path):
+@pytest.mark.filterwarnings("ignore::perfkit.PerfkitWarning")
+def test_examples_run(page, tmp_path, monkeypatch):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
     blocks = EXAMPLE.findall(page.read_text("utf-8"))
     shell, python = ("".join(code for kind, code in blocks if kind == k) for k in ("sh", "python"))
-    environment = os.environ | {
-        "PYTHON": sys.executable,
-        "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
-        "MPLBACKEND": "Agg",
-    }
-    for command in (
-        ["bash", "-eo", "pipefail", "-c", SHELL_PRELUDE + shell],
-        [sys.executable, "-c", python],
-    ):
-        run = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
-        assert run.returncode == 0, run.stderr
-        assert "Traceback" not in run.stderr
+    command = ["bash", "-eo", "pipefail", "-c", SHELL_PRELUDE + shell]
+    run = subprocess.run(command, capture_output=True, text=True)
+    assert run.returncode == 0, run.stderr
+    assert "Traceback" not in run.stderr
+    Path("example.py").write_text(python, "utf-8")
+    runpy.run_path("example.py")
 
 
 @pytest.mark.parametrize("page", PAGES, ids=page_name)

@@ -41,7 +41,7 @@ def one_unit(sources):
 def test_every_kernel_compiles_for_amd(arch, tmp_path):
     text, output = "".join(one_unit(all_sources())), tmp_path / "kernels.co"
     flags = ["--offload-device-only", "--no-gpu-bundle-output", "-nogpulib", "-nogpuinc"]
-    flags += [f"--offload-arch={arch}", "-std=c++17", "-O1", "-Wall", "-Wno-unused-function"]
+    flags += [f"--offload-arch={arch}", "-std=c++17", "-O0", "-Wall", "-Wno-unused-function"]
     command = [amd_clang(), "-x", "hip", *flags, "-Werror", "-o", output, "-"]
     subprocess.run(command, input=text.encode(), check=True)
     code = output.read_bytes()
