@@ -7,6 +7,7 @@ dependencies:
   - python>=3.11
   - ipykernel>=6.29
   - jinja2>=3.1
+  - jupyter_core>=5.7
   - jupyterlab>=4.1
   - matplotlib-base>=3.8
   - nbconvert-core>=7.16

@@ -151,9 +151,10 @@ class ShapeWalk:
             constants = {name: scope.constants[name] for name in names if name in scope.constants}
             schema = onnx.defs.get_schema(node.op_type, self._opsets[node.domain], node.domain)
             types = {name: scope.types[name] for name in names}
+            given = {"": onnx.TypeProto(), **types}  # onnx 1.16 looks up an omitted input too
             scope.types.update(
                 onnx.shape_inference.infer_node_outputs(
-                    schema, node, types, constants, opset_imports=list(self._model.opset_import)
+                    schema, node, given, constants, opset_imports=list(self._model.opset_import)
                 )
             )
             if node.op_type in _FOLDED_OPS and constants.keys() == types.keys():

@@ -12,7 +12,7 @@ from typing import Any
 import papermill
 from jupyter_client.kernelspec import KernelSpec
 from jupyter_client.manager import AsyncKernelManager
-from jupyter_core.utils import run_sync
+from jupyter_core.utils import ensure_event_loop, run_sync
 from nbclient.exceptions import DeadKernelError
 from nbformat import NotebookNode
 
@@ -23,6 +23,21 @@ _USER_ERRORS = ("PerfkitError", "InputError", "MachineError")
 
 
 class _ThisPython(AsyncKernelManager):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        self._clients: list[Any] = []
+
+    def client(self, **options: Any) -> Any:
+        self._clients.append(super().client(**options))
+        return self._clients[-1]
+
+    def close(self) -> None:
+        """papermill closes neither the kernel nor the sockets of a manager that it was given."""
+        for client in self._clients:
+            client.stop_channels()
+        if self.has_kernel:
+            run_sync(self.shutdown_kernel)(now=True)
+
     @property
     def kernel_spec(self) -> KernelSpec:
         launch = [sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}"]
@@ -39,6 +54,7 @@ class _ThisPython(AsyncKernelManager):
 
 
 def execute(notebook: Notebook, parameters: Mapping[str, Any]) -> NotebookNode:
+    """Call this on a thread of its own: it closes the thread's event loop."""
     logging.getLogger("papermill").setLevel(logging.CRITICAL)
     with tempfile.TemporaryDirectory() as sockets:
         manager = _ThisPython()
@@ -65,5 +81,5 @@ def execute(notebook: Notebook, parameters: Mapping[str, Any]) -> NotebookNode:
         except (DeadKernelError, RuntimeError) as error:
             raise PerfkitError(f"the {notebook.name} notebook's kernel died: {error}") from None
         finally:
-            if manager.has_kernel:
-                run_sync(manager.shutdown_kernel)(now=True)
+            manager.close()
+            ensure_event_loop().close()

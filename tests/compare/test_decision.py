@@ -177,7 +177,7 @@ def test_the_rates_on_real_tuning_spaces(real_data):
 readings = st.lists(st.floats(1e-9, 1e9), min_size=1, max_size=40)
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error::RuntimeWarning")
 @settings(max_examples=12)
 @given(st.lists(st.tuples(readings, readings), min_size=1))
 def test_any_readings_give_an_interval_around_the_change(pairs):

@@ -1,3 +1,6 @@
+import gc
+import warnings
+
 import nbformat
 import pytest
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
@@ -7,6 +10,17 @@ from perfkit.report.notebooks import REPORT_NAMES, find_notebook
 from perfkit.report.render import parameter_value
 
 
+@pytest.fixture
+def nothing_left_open():
+    gc.collect()
+    yield
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", ResourceWarning)
+        gc.collect()
+    assert [str(each.message) for each in caught if each.category is ResourceWarning] == []
+
+
+@pytest.mark.usefixtures("nothing_left_open")
 def test_a_failing_notebook_shows_its_cause_and_leaves_the_last_report(cli, write, tmp_path):
     cells = [
         new_markdown_cell("# Mine"),
