@@ -10,7 +10,7 @@ dependencies:
   - jupyter_core>=5.7
   - jupyterlab>=4.1
   - matplotlib-base>=3.8
-  - nbconvert-core>=7.16
+  - nbconvert-core>=7.16.6
   - nbformat>=5.10
   - numpy>=1.26
   - onnx>=1.16

@@ -14,12 +14,18 @@ from tests.gpu.toolchains import build_hip_forwarders, build_library
 ROOT = Path(__file__).resolve().parents[2]
 
 
+def finds_installed_rocm():
+    try:
+        from rocm.bindings.util.paths import get_library_path
+    except ImportError:  # hip-python 7 loads by bare name, which finds the stubs first
+        return False
+    return b"/" in get_library_path("amdhip64")
+
+
 @pytest.fixture(scope="module")
 def session(tmp_path_factory):
     pytest.importorskip("hip")
-    from rocm.bindings.util.paths import get_library_path
-
-    if b"/" in get_library_path("amdhip64"):
+    if finds_installed_rocm():
         pytest.skip("hip-python would load the installed ROCm, not the stubs")
     folder = tmp_path_factory.mktemp("stubs")
     libraries = [build_library("cuda_stub.c", folder / "stub.so"), *build_hip_forwarders(folder)]
