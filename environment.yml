@@ -24,5 +24,5 @@ dependencies:
   - typer>=0.16
   - pip
   - pip:
-      - hip-python; sys_platform == "linux" and platform_machine == "x86_64"
+      - hip-python>=6.2; sys_platform == "linux" and platform_machine == "x86_64"
       - --editable .

@@ -1,6 +1,7 @@
 """The runtime on AMD GPUs, through hip-python. It keeps to calls that every ROCm release has."""
 
 import ctypes
+import inspect
 from importlib import metadata
 from typing import Any
 
@@ -17,7 +18,7 @@ class HipRuntime:
             raise GpuError(f"there is no GPU {index}; {count} found")
         self._index = index
         self.activate()
-        properties = checked(hip.hipGetDeviceProperties, index)
+        properties = _properties(index)
         self._target = _text(properties.gcnArchName)  # with features, as in gfx942:sramecc+:xnack-
         arch = self._target.partition(":")[0]
 
@@ -113,6 +114,15 @@ def compile_for(target: str, source: str) -> bytes:
         return bytes(code)
     finally:
         checked(hiprtc.hiprtcDestroyProgram, program.createRef())
+
+
+def _properties(index: int) -> Any:
+    """hip-python 7 fills in a struct that it is given; later releases return one."""
+    if len(inspect.signature(hip.hipGetDeviceProperties).parameters) == 1:
+        return checked(hip.hipGetDeviceProperties, index)
+    properties = hip.hipDeviceProp_t()
+    checked(hip.hipGetDeviceProperties, properties, index)
+    return properties
 
 
 def _text(characters: bytes | bytearray | str) -> str:

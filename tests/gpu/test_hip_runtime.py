@@ -36,7 +36,7 @@ def session(tmp_path_factory):
 def test_every_call_in_the_source_was_bound_to_hip_pythons_signature(session):
     source = Path(perfkit.gpu.__file__).with_name("hip_runtime.py").read_text()
     assert session["called"] == sorted(set(re.findall(r"checked\(hip(?:rtc)?\.(\w+)", source)))
-    assert not re.search(r"\bhip(?:rtc)?\.\w+\(", source), "a call's status is not checked"
+    assert not re.search(r"\bhip(?:rtc)?\.\w+(?<!_t)\(", source), "a call's status is not checked"
 
 
 def test_device_facts(session):
