@@ -3,7 +3,6 @@
 import gc
 import importlib
 import io
-import os
 import shutil
 import sys
 import textwrap
@@ -73,8 +72,6 @@ def main(arguments: list[str] | None = None) -> None:
         except PerfkitError as error:
             _print_to_stderr(f"error: {_printable(error)}")
             sys.exit(error.exit_code)
-        except BrokenPipeError:  # as in `perfkit timings ... | head`
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def _typer(help_text: str) -> typer.Typer:

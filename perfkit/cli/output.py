@@ -1,9 +1,11 @@
 """Print a result: the answer first, then the table, then what to do."""
 
+import os
 import shutil
 import sys
 import textwrap
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import pandas as pd
@@ -32,19 +34,22 @@ def emit(
     summary goes to stderr.
     """
     summary = summary_of(table) or Summary(())
-    if output_format in (Format.csv, Format.json):
-        sys.stdout.writelines((csv_pieces if output_format is Format.csv else json_pieces)(table))
-        for sentence in (*summary.answer, *summary.caveats, *summary.advice):
-            print(wrapped(sentence), file=sys.stderr)
-    else:
-        markdown = output_format is Format.markdown
-        max_rows = None if markdown else max_rows
-        view: Any = table if brief is None else brief
-        if callable(view):
-            view = pd.DataFrame(view(table.iloc[:max_rows]))
-            view.attrs["rows"] = len(table)
-        tables = {"": view, **(extras or {})}
-        print("\n\n".join(_for_people(tables, summary, markdown, max_rows)))
+    with _reader_may_leave():
+        if output_format in (Format.csv, Format.json):
+            sys.stdout.writelines(
+                (csv_pieces if output_format is Format.csv else json_pieces)(table)
+            )
+            for sentence in (*summary.answer, *summary.caveats, *summary.advice):
+                print(wrapped(sentence), file=sys.stderr)
+        else:
+            markdown = output_format is Format.markdown
+            max_rows = None if markdown else max_rows
+            view: Any = table if brief is None else brief
+            if callable(view):
+                view = pd.DataFrame(view(table.iloc[:max_rows]))
+                view.attrs["rows"] = len(table)
+            tables = {"": view, **(extras or {})}
+            print("\n\n".join(_for_people(tables, summary, markdown, max_rows)))
     if summary.finding:
         raise typer.Exit(1)
 
@@ -61,6 +66,16 @@ def wrapped(sentence: str, bullet: str = "") -> str:
         break_on_hyphens=False,
     )
     return "\n".join([first, *(f"    {line}" for line in verbatim)])
+
+
+@contextmanager
+def _reader_may_leave() -> Iterator[None]:
+    """`| head` closes the pipe early, which must not change the exit status: 1 means a finding."""
+    try:
+        yield
+        sys.stdout.flush()
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def _for_people(

@@ -52,9 +52,12 @@ def _verdict(table: pd.DataFrame, model: LaunchModel, budget_ms: float, watchdog
     if hazards:
         expected = int((table["predicted_ms"] > watchdog_ms).sum())
         more = f" {slow:,} more may exceed the {budget}." if slow else ""
+        likely = (
+            f"and for {expected:,} it is expected to" if expected else "though none is expected to"
+        )
         return (
             f"Hazard on {device}: for {hazards:,} of {total}, a naive launch may outlast the "
-            f"{watchdog}, and for {expected:,} it is expected to.{more}"
+            f"{watchdog}, {likely}.{more}"
         )
     if slow:
         return (

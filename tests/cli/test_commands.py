@@ -2,6 +2,7 @@ import io
 import json
 import subprocess
 import sys
+from subprocess import PIPE
 
 import pandas as pd
 import pytest
@@ -67,3 +68,11 @@ def test_a_file_with_nothing_usable_is_one_error(cli, write, command, content):
     assert outcome.err.startswith("error: ")
     assert "input.txt" in outcome.err
     assert outcome.err.count("\n") == 1
+
+
+@pytest.mark.parametrize(("batch", "code"), [(1, 0), (10**6, 1)])
+def test_a_closed_pipe_does_not_change_the_exit_status(batch, code):
+    command = [sys.executable, "-m", "perfkit", "check", YOLO, "--device", "MI300X"]
+    run = subprocess.Popen([*command, "--batch", str(batch)], stdout=PIPE, stderr=PIPE)
+    run.stdout.close()
+    assert (run.communicate()[1], run.returncode) == (b"", code)
