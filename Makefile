@@ -7,7 +7,7 @@ report: .venv/.runtime
 	$(BIN)/perfkit report
 
 lab: .venv/.runtime
-	$(BIN)/jupyter lab notebooks
+	$(BIN)/jupyter lab --allow-root notebooks  # ROCm containers run as root
 
 test: .venv/.dev
 	$(BIN)/ruff check .

@@ -50,8 +50,8 @@ def limit_answer(evidence: Sequence[Evidence]) -> list[str]:
     alarms = "more" if more_alarms > 0 else "fewer" if more_alarms else "as many"
     return [
         f"{verdict}: of the measured launches that outlast the {line}, it lets through {shares}.",
-        "An occupancy model lets through "
-        f"{_percent(ours[misses].sum(), ours[over].sum())} of them, with {alarms} false alarms.",
+        f"In its place, an occupancy model lets through "
+        f"{_percent(ours[misses].sum(), ours[over].sum())}, with {alarms} false alarms.",
         *unproven,
     ]
 

@@ -36,8 +36,8 @@ _TITLES = {
 
 def brief(table: pd.DataFrame, by: str) -> pd.DataFrame:
     names = _LEADING[by] | {key: name for key, name in _HEADERS.items() if key not in _LEADING[by]}
-    if "old_seconds" in table or by == "cause":  # differences carry rounding noise
-        table = table.round({"change_s": 3, "seconds": 3, "old_seconds": 3, "share_pct": 1})
+    # Differences carry the noise of the log's rounding.
+    table = table.round({"seconds": 3, "share_pct": 2} if by == "cause" else {"change_s": 3})
     view = table.dropna(axis=1, how="all")
     if "phase" in view:
         view = view.assign(phase=[PHASE_WORDS.get(phase, phase) for phase in view["phase"]])

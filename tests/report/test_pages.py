@@ -62,6 +62,7 @@ def test_a_page_loads_offline_and_fits_a_phone(report, browser, name):
     page = opened(browser, report[0] / f"{name}.html", width=375)
     assert page.evaluate("document.documentElement.scrollWidth") <= 375
     assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
+    assert page.evaluate("[...document.images].every(image => image.x + image.width <= 375)")
 
 
 def test_a_regression_exits_1_and_its_names_stay_text(cli, write, tmp_path, browser):
