@@ -52,7 +52,7 @@ Rows: TypeAlias = pd.DataFrame | Iterable[Mapping[str, Any]]
 def timings_table(rows: Rows = ()) -> pd.DataFrame:
     """Fill in a timings table from `problem`, `solver` and `ms`. Other columns are kept."""
     table = _with_columns(rows, TIMINGS, required=("problem", "solver", "ms"))
-    table["launches"] = pd.to_numeric(table["launches"]).astype("Int64")
+    table["launches"] = whole_counts(table["launches"])
     return _with_repeats(_with_status(table, "ms"), ["problem", "solver"])
 
 
@@ -67,8 +67,17 @@ def phases_table(rows: Rows = ()) -> pd.DataFrame:
     table = _with_columns(rows, PHASES, required=("phase", "seconds"))
     table["seconds"] = table["seconds"].astype(float)
     for column in ("batch", "bundle"):
-        table[column] = pd.to_numeric(table[column]).astype("Int64")
+        table[column] = whole_counts(table[column])
     return table
+
+
+def whole_counts(column: pd.Series) -> pd.Series:
+    """An optional column of whole numbers, with what is missing left so."""
+    numbers = pd.to_numeric(column, errors="coerce").astype(float)
+    faulty = column.notna() & ~(numbers.between(0, 2**53) & (numbers == np.floor(numbers)))
+    if faulty.any():
+        raise PerfkitError(f"{column.name} is {column[faulty].iloc[0]}; expected a whole number")
+    return numbers.astype("Int64")
 
 
 def require_columns(table: pd.DataFrame, columns: Iterable[str], what: str) -> None:

@@ -5,7 +5,7 @@ import pandas as pd
 
 from perfkit.core.compile_phases import COMMAND, COMPILE_OPS, LAUNCH, WALL
 from perfkit.core.errors import PerfkitError
-from perfkit.core.schemas import phases_table
+from perfkit.core.schemas import phases_table, whole_counts
 from perfkit.tuning.strategies import RUNS
 
 _RUN_KEYS = ("source", "run", "batch", "bundle", "strategy", "inputs")
@@ -34,6 +34,8 @@ def complete_phases(phases: pd.DataFrame) -> pd.DataFrame:
     for name in _NUMBERS:
         given = table[name] if name in table else pd.Series(np.nan, table.index)
         table[name] = pd.to_numeric(given, errors="coerce").astype(float)
+        if name != "tensor_bytes":
+            whole_counts(table[name])
     table = table.assign(**{name: None for name in _WORDS if name not in table})
     # A parent with no row of its own covers nothing, so its children stand at the top.
     orphans = table["parent"].notna() & ~table["parent"].isin(

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from perfkit import PerfkitError
-from perfkit.core.schemas import results_table, timings_table
+from perfkit.core.schemas import phases_table, results_table, timings_table
 from perfkit.core.units import canonical_unit, convert_factor, higher_is_better
 from perfkit.core.wording import duration, significant
 
@@ -30,3 +30,11 @@ def test_units():
 def test_numbers_for_people():
     assert [significant(v) for v in (0.05141, 99.97, 1339.4)] == ["0.0514", "100", "1,339"]
     assert [duration(s) for s in (0.045, 91.9, 685.9)] == ["45.0 ms", "91.9 s", "11.4 min"]
+
+
+@pytest.mark.parametrize("count", [1.5, -1, 1e308, 10**30, "many"])
+def test_a_count_that_is_not_whole_is_one_clear_error(count):
+    with pytest.raises(PerfkitError, match="launches is"):
+        timings_table([{"problem": "p", "solver": "s", "ms": 1, "launches": count}])
+    with pytest.raises(PerfkitError, match="bundle is"):
+        phases_table([{"phase": "p", "seconds": 1, "bundle": count}])

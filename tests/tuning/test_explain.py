@@ -185,3 +185,9 @@ def test_breakdown_on_the_command_line(cli, write):
     assert max(map(len, (alone.out + against.out).splitlines())) <= 80
     rows = json.loads(cli("breakdown", new, "--format", "json").out)
     assert list(rows[0].items())[0::3][:2] == [("phase", "gpu::compile_ops"), ("basis", "measured")]
+
+
+@pytest.mark.parametrize("calls", [1.5, 10**21])
+def test_an_impossible_count_of_calls_is_one_clear_error(calls):
+    with pytest.raises(PerfkitError, match="calls is"):
+        explain_compile(pd.DataFrame([{"phase": "fuse_ops", "seconds": 1, "calls": calls}]))
