@@ -6,18 +6,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from benchmarks.harness import best_seconds, report, run_isolated
+from benchmarks.harness import best_seconds, report, run_command
 from perfkit import plan_buckets
 
 REQUESTS, DISTINCT, BUCKETS = 1_000_000, 100_000, 32
 TEXTBOOK_DISTINCT = 5_000
-
-COMMAND = """
-import contextlib, io
-from perfkit.cli.app import main
-with contextlib.redirect_stdout(io.StringIO()), contextlib.suppress(SystemExit):
-    main(["buckets", {path!r}, "--max-buckets", "{buckets}"])
-"""
 
 
 def made_up_requests(shape: str, distinct: int) -> np.ndarray:
@@ -46,7 +39,7 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as folder:
             path = str(Path(folder, "sizes.txt"))
             requests.to_csv(path, header=False, index=False)
-            seconds, peak_mb = run_isolated(COMMAND.format(path=path, buckets=BUCKETS))
+            seconds, peak_mb = run_command("buckets", path, "--max-buckets", BUCKETS)
         planning = best_seconds(lambda r=requests: plan_buckets(r, max_buckets=BUCKETS), 1)
         rows.append(
             {"requests": shape, "command s": seconds, "MB": peak_mb, "planning s": planning}

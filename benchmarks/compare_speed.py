@@ -6,16 +6,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from benchmarks.harness import report, run_isolated
+from benchmarks.harness import report, run_command, run_isolated
 
 BENCHMARKS, REPEATS, TARGET_S = 10_000, 32, 5
 
-COMMAND = """
-import contextlib, io
-from perfkit.cli.app import main
-with contextlib.redirect_stdout(io.StringIO()), contextlib.suppress(SystemExit):
-    main(["compare", *{paths!r}])
-"""
 PEER = """
 import pandas as pd
 from scipy.stats import mannwhitneyu
@@ -32,8 +26,10 @@ def main() -> None:
         for path in paths:
             times = random.lognormal(0, 0.02, len(names))
             pd.DataFrame({"name": names, "ms": times}).to_csv(path, index=False)
-        tools = {"perfkit compare": COMMAND, "pandas and SciPy's Mann-Whitney": PEER}
-        runs = {tool: run_isolated(code.format(paths=paths)) for tool, code in tools.items()}
+        runs = {
+            "perfkit compare": run_command("compare", *paths),
+            "pandas and SciPy's Mann-Whitney": run_isolated(PEER.format(paths=paths)),
+        }
     ours = runs["perfkit compare"][0]
     report(
         f"{BENCHMARKS:,} benchmarks x {REPEATS} repeats, from CSV (target {TARGET_S} s)",

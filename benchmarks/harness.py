@@ -14,6 +14,16 @@ from perfkit.formats.table_text import to_aligned
 ROOT = Path(__file__).resolve().parents[1]
 # ru_maxrss would count the parent's memory, which a child inherits until it starts Python.
 _PRINT_PEAK_KB = "\nprint(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"
+_COMMAND = """
+import contextlib, os
+from perfkit.cli.app import main
+with open(os.devnull, "w") as nowhere, contextlib.redirect_stdout(nowhere):
+    with contextlib.redirect_stderr(nowhere):
+        try:
+            main({arguments!r})
+        except SystemExit as stop:
+            assert stop.code in (0, 1), stop.code
+"""
 
 
 def real_data() -> Path:
@@ -40,6 +50,11 @@ def run_isolated(code: str) -> tuple[float, float]:
     command = [sys.executable, "-c", code + _PRINT_PEAK_KB]
     output = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
     return time.perf_counter() - start, int(output.split()[-1]) * 1024 / 1e6
+
+
+def run_command(*arguments: object) -> tuple[float, float]:
+    """The same for a perfkit command. One that ends in an error is not timed."""
+    return run_isolated(_COMMAND.format(arguments=[*map(str, arguments)]))
 
 
 def report(title: str, rows: Any) -> None:

@@ -4,18 +4,7 @@ import bz2
 import tempfile
 from pathlib import Path
 
-from benchmarks.harness import best_seconds, real_data, report, run_isolated
-
-COMMAND = """
-import contextlib, os
-from perfkit.cli.app import main
-with open(os.devnull, "w") as nowhere, contextlib.redirect_stdout(nowhere):
-    with contextlib.redirect_stderr(nowhere):
-        try:
-            main({arguments!r})
-        except SystemExit as stop:
-            assert stop.code in (0, 1), stop.code
-"""
+from benchmarks.harness import best_seconds, real_data, report, run_command
 
 
 def main() -> None:
@@ -31,7 +20,7 @@ def main() -> None:
             ("policies", [], 30),
         ):
             arguments = [*command.split(), str(find_db), "--device", "gfx90a6e", *flags]
-            seconds, peak_mb = run_isolated(COMMAND.format(arguments=arguments))
+            seconds, peak_mb = run_command(*arguments)
             name = " ".join([command, *flags]) if command == "check" else command
             figures = {"seconds": seconds, "target s": target_s, "MB": peak_mb}
             rows.append({"command": name, **figures, "over bz2 alone": seconds / bz2_seconds})
