@@ -35,8 +35,9 @@ def command(
     """Time cold MIGraphX compiles over batches and bundles."""
     from perfkit.cli.output import emit
     from perfkit.drivers.run_outcomes import views
-    from perfkit.measure.migraphx import PUBLISHED_BATCHES, PUBLISHED_BUNDLES, measure_migraphx
+    from perfkit.measure.migraphx import PUBLISHED_BUNDLES, measure_migraphx
     from perfkit.measure.migraphx_summary import by_batch_and_bundle
+    from perfkit.tuning.assumptions import PUBLISHED_BATCHES
 
     results = measure_migraphx(
         model,

@@ -22,7 +22,7 @@ def command(
 ) -> None:
     """Time perfkit's naive convolution, safely, for `fit launch`."""
     from perfkit.cli.output import emit
-    from perfkit.core.problem_keys import problem_label
+    from perfkit.core.problem_keys import problem_labels
     from perfkit.formats.readers import read_problems
     from perfkit.measure.naive import measure_naive
 
@@ -38,6 +38,6 @@ def command(
     )
     longest = timings.sort_values("ms", ascending=False, na_position="first")
     longest = longest.drop_duplicates("problem")
-    labels = [problem_label(row) for row in longest.to_dict("records")]
+    labels = problem_labels(longest)
     brief = longest[["problem", "gmac", "ms", "status"]].assign(problem=labels)
     emit(timings, output_format, brief=brief.rename(columns={"ms": "longest_ms"}), max_rows=20)

@@ -33,7 +33,7 @@ def emit(
     and the titled `extras`. CSV and JSON hold the whole table and nothing else, so there the
     summary goes to stderr.
     """
-    summary = summary_of(table) or Summary(())
+    summary = summary_of(table)
     with _reader_may_leave():
         if output_format in (Format.csv, Format.json):
             sys.stdout.writelines(

@@ -6,7 +6,13 @@ import pandas as pd
 
 from perfkit.compare import reasons
 from perfkit.compare.noise import DEFAULT_NOISE_PCT
-from perfkit.compare.views import FAILING, VERDICTS, percent_text, worst_first
+from perfkit.compare.views import (
+    FAILING,
+    percent_text,
+    verdict_tally,
+    worst_first,
+    worst_levels_first,
+)
 from perfkit.core.schemas import UNKNOWN_DEVICE
 from perfkit.core.summary import Summary
 from perfkit.core.wording import counted, significant
@@ -45,7 +51,7 @@ def history_sentence(history: pd.DataFrame, changes: pd.DataFrame) -> str:
     )
     if changes.empty:
         return f"No level changed in {scope}."
-    row = worst_first(changes.rename(columns={"before": "base", "level": "new"})).iloc[0]
+    row = worst_levels_first(changes).iloc[0]
     return (
         f"There {'is' if len(changes) == 1 else 'are'} {counted(len(changes), 'change')} of level "
         f"in {scope}: {row['name']} got "
@@ -66,7 +72,7 @@ def nothing_compared(table: pd.DataFrame) -> str | None:
 
 def _headline(table: pd.DataFrame, threshold_pct: float) -> str:
     counts = table["verdict"].value_counts()
-    tally = ", ".join(f"{counts[verdict]:,} {verdict}" for verdict in VERDICTS if verdict in counts)
+    tally = verdict_tally(table)
     scope = f"{counted(len(table), 'benchmark')}, threshold {threshold_pct:g}%"
     if cause := nothing_compared(table):
         return f"The gate fails: {cause} ({tally})."

@@ -35,6 +35,17 @@ def worst_first(table: pd.DataFrame) -> pd.DataFrame:
     return table.iloc[np.lexsort((-size.to_numpy(), rank.to_numpy()))]
 
 
+def worst_levels_first(changes: pd.DataFrame) -> pd.DataFrame:
+    """The same for `level_changes`, whose two levels become `base` and `new`."""
+    return worst_first(changes.rename(columns={"before": "base", "level": "new"}))
+
+
+def verdict_tally(table: pd.DataFrame) -> str:
+    """`1 slower, 3 same`."""
+    counts = table["verdict"].value_counts()
+    return ", ".join(f"{counts[verdict]:,} {verdict}" for verdict in VERDICTS if verdict in counts)
+
+
 def fit_comment(table: pd.DataFrame) -> pd.DataFrame:
     """As many of the first rows as a pull-request comment holds, with a caveat for the rest."""
     texts = table.head(_COMMENT_CHARS // _LEAST_ROW_CHARS)
@@ -43,9 +54,9 @@ def fit_comment(table: pd.DataFrame) -> pd.DataFrame:
     widths = texts.map(lambda text: len(markdown_text(str(text)))).cummax()
     sizes = (widths.sum(axis=1) + widths["name"] + _LEAST_ROW_CHARS) * np.arange(1, len(texts) + 1)
     shown = max(1, int((sizes <= _COMMENT_CHARS).sum()))
-    summary = summary_of(table)
-    if shown == len(table) or summary is None:
+    if shown == len(table):
         return table
+    summary = summary_of(table)
     caveat = f"The worst {shown:,} of {len(table):,} rows are shown; --format csv has them all."
     return summarised(table.head(shown), replace(summary, caveats=[*summary.caveats, caveat]))
 
@@ -89,7 +100,7 @@ def comparison_details(table: pd.DataFrame) -> dict[str, pd.DataFrame]:
 
 
 def level_changes_brief(changes: pd.DataFrame) -> pd.DataFrame:
-    changes = changes.rename(columns={"before": "base", "level": "new"}).pipe(worst_first)
+    changes = worst_levels_first(changes)
     brief = {
         "name": changes["name"].tolist(),
         "first run": changes["run"].tolist(),

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from perfkit.core.problem_keys import problem_label
+from perfkit.core.problem_keys import problem_labels
 from perfkit.core.summary import Summary
 from perfkit.core.wording import counted, significant
 
@@ -38,5 +38,4 @@ def timings_brief(timings: pd.DataFrame) -> pd.DataFrame:
 
 
 def _labels(table: pd.DataFrame) -> list[str]:
-    rows = table.assign(op=table["op"].fillna("")).to_dict("records")
-    return [problem_label(row) for row in rows]
+    return problem_labels(table.assign(op=table["op"].fillna("")))

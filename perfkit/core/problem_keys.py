@@ -71,6 +71,10 @@ def problem_label(shape: Mapping[str, Any]) -> str:
     return label if shape["layout"] in ("NCHW", "NCDHW") else f"{label} {shape['layout']}"
 
 
+def problem_labels(table: pd.DataFrame) -> list[str]:
+    return [problem_label(row) for row in table.to_dict("records")]
+
+
 def _layouts(shapes: pd.DataFrame, forward: pa.Array) -> pa.Array:
     """MIOpen writes one word for its default layout, and otherwise all three, first side first."""
     x, weights, y = (_words(shapes[name]) for name in ("layout", "filter_layout", "out_layout"))

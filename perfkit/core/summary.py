@@ -30,6 +30,17 @@ def summarised(table: pd.DataFrame, summary: Summary) -> pd.DataFrame:
     return table
 
 
-def summary_of(table: pd.DataFrame) -> Summary | None:
+def summary_of(table: pd.DataFrame) -> Summary:
+    """One with no sentences, if the table has none."""
     stored = table.attrs.get("summary")
-    return Summary(**stored) if stored else None
+    return Summary(**stored) if stored else Summary(())
+
+
+def joined_summary(summaries: Sequence[Summary]) -> Summary:
+    """All their sentences, in order. It is a finding if any of them is."""
+    return Summary(
+        [text for each in summaries for text in each.answer],
+        [text for each in summaries for text in each.advice],
+        [text for each in summaries for text in each.caveats],
+        any(each.finding for each in summaries),
+    )

@@ -3,10 +3,9 @@
 import pandas as pd
 
 from perfkit.core.errors import InputError
-from perfkit.formats.request_sizes import refuse_rows
 from perfkit.formats.source import SourceLike, open_source
 from perfkit.formats.table_columns import TIME_WORDS
-from perfkit.formats.tables import Column, read_table
+from perfkit.formats.tables import Column, read_table, refuse_rows
 
 _COLUMNS = (
     Column("max", ("max_size", "max_batch", "max_dim", "submodules"), whole=True),

@@ -16,6 +16,7 @@ from perfkit.core.errors import warn
 from perfkit.core.problems import complete_problems, merge_repeats
 from perfkit.core.schemas import SHAPE, UNKNOWN_DEVICE, timings_table
 from perfkit.core.wording import counted
+from perfkit.formats.arrow_text import matching
 from perfkit.formats.contents import Contents
 from perfkit.formats.find_db_keys import KEY, parse_keys
 from perfkit.formats.text import Block
@@ -57,14 +58,14 @@ class FindDbScanner:
         if self._wanted == "phases":
             return
         text = pa.array([block.text])
-        if not self._open and not _matches(text, f"(?m)^{_KEY_START}")[0]:
+        if not self._open and not matching(text, f"(?m)^{_KEY_START}")[0]:
             return
         lines = pc.split_pattern(text, "\n").values
-        clean = _matches(lines, _RECORD)
+        clean = matching(lines, _RECORD)
         self._add(lines.filter(pa.array(clean)), block.first_line + np.flatnonzero(clean))
         others = np.flatnonzero(~clean)
         self.claimed = len(others) == 1  # only the empty piece after the last line end
-        others = others[_matches(lines.take(others), f"^(?:{_KEY_START}|{_CONTINUATION})")]
+        others = others[matching(lines.take(others), f"^(?:{_KEY_START}|{_CONTINUATION})")]
         for index, line in zip(others.tolist(), lines.take(others).to_pylist(), strict=True):
             self._read_odd_line(block.first_line + index, line)
         if self._last_odd_line < block.first_line + len(lines) - 2:
@@ -169,7 +170,3 @@ def _split_entries(entries: pa.Array) -> pa.Table:
     old = pc.starts_with(first, "miopenConvolution")
     ms = pc.if_else(old, pc.list_element(fields, 1), second).cast(pa.float64())
     return pa.table({"solver": pc.if_else(old, second, first), "ms": ms})
-
-
-def _matches(texts: pa.Array, pattern: str) -> np.ndarray:
-    return pc.match_substring_regex(texts, pattern).to_numpy(zero_copy_only=False)

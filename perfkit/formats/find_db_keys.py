@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from perfkit.core.errors import InputError
 from perfkit.core.problem_keys import DIRECTION_LETTERS
 from perfkit.core.schemas import AXES, IN_SIZES, OUT_SIZES
+from perfkit.formats.arrow_text import matching
 
 _N = "[0-9]{1,10}"
 _SIZES_2D = rf"(?:{_N}-){{3}}{_N}x{_N}-(?:{_N}-){{4}}(?:{_N}x{_N}-){{3}}"
@@ -49,7 +50,7 @@ def parse_keys(keys: pa.Array) -> pd.DataFrame:
     table = distinct.take(words.indices.to_numpy()).reset_index(drop=True)
     tokens = pc.split_pattern(pc.replace_substring(keys, "x", "-"), "-")
     starts = tokens.offsets.to_numpy()[:-1]
-    three_d = pc.match_substring_regex(keys, rf"^(?:{_N}-){{4}}").to_numpy(zero_copy_only=False)
+    three_d = matching(keys, rf"^(?:{_N}-){{4}}")
     forward = (table["direction"] == "fwd").to_numpy()
     columns = {name: np.full(len(table), np.nan) for name in _number_names(True, True)}
     for deep, is_forward in ((False, False), (False, True), (True, False), (True, True)):

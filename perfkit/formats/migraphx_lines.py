@@ -11,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from perfkit.formats.arrow_text import matching
 from perfkit.formats.text import Block
 
 NUMBER = r"-?[0-9]+(?:\.[0-9]+)?(?:e[+-][0-9]+)?"
@@ -69,7 +70,7 @@ def sort_lines(block: Block) -> SortedLines:
     outcome = _flags(pc.equal(lines, "No binary"))
     other = ~(candidate | outcome)
     other[rows] = False
-    other[other] = _flags(pc.match_substring_regex(lines.filter(pa.array(other)), _WORTH_READING))
+    other[other] = matching(lines.filter(pa.array(other)), _WORTH_READING)
     outcome_ms = np.full(len(lines), NO_BINARY)
     outcome[rows[~named]] = True
     outcome_ms[rows[~named]] = np.maximum(ms[~named], 0)  # no time may pass for NO_BINARY
@@ -128,12 +129,12 @@ def _times(lines: pa.Array) -> tuple[np.ndarray, pa.DictionaryArray, np.ndarray]
     pieces = pa.StringArray.from_buffers(len(cuts) - 1, pa.py_buffer(cuts), data)
     firsts = np.arange(0, len(pieces), 4)
     names = pieces.take(firsts).dictionary_encode()
-    good = _flags(pc.match_substring_regex(names.dictionary, _NAME))[names.indices.to_numpy()]
+    good = matching(names.dictionary, _NAME)[names.indices.to_numpy()]
     good &= colons != 0
     try:
         ms = pieces.take(firsts[good] + 2).cast(pa.float64())
     except pa.ArrowInvalid:
-        good &= _flags(pc.match_substring_regex(pieces.take(firsts + 2), _TIME))
+        good &= matching(pieces.take(firsts + 2), _TIME)
         ms = pieces.take(firsts[good] + 2).cast(pa.float64())
     return rows[good], names.filter(pa.array(good)), ms.to_numpy()
 

@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from perfkit.formats import miopen_lines
+from perfkit.formats.arrow_text import matching
 from perfkit.formats.text import Block
 
 Line = tuple[int, str, int]  # its number, its text, and how many lines it stands for
@@ -40,7 +41,7 @@ class LineSelector:
         first_line = block.first_line - self._held.count("\n")
         lines = pc.split_pattern(pa.array([self._held + block.text]), "\n").values[:-1]
         self._held, self._next_line = "", first_line + len(lines)
-        self.claimed = bool(_match(lines[:8], _OURS).all() and _match(lines, _OURS).all())
+        self.claimed = bool(matching(lines[:8], _OURS).all() and matching(lines, _OURS).all())
         indices, weights, open_ended = self._worth_reading(lines)
         texts, end = lines.take(indices), 0
         for index, text, weight, may_continue in zip(
@@ -68,9 +69,9 @@ class LineSelector:
         A long run logs the same few commands millions of times, and those are counted in bulk.
         """
         wanted = miopen_lines.OF_TIMINGS if self._for_timings else miopen_lines.OF_PROBLEMS
-        indices = np.flatnonzero(_match(lines, wanted))
+        indices = np.flatnonzero(matching(lines, wanted))
         texts, weights = lines.take(indices), np.ones(len(indices), np.int64)
-        logged = _match(texts, _EXECUTION)
+        logged = matching(texts, _EXECUTION)
         if self._for_timings:  # only the last of a series says anything about what follows
             weights[:-1][logged[:-1] & logged[1:]] = 0
         elif logged.any():
@@ -79,7 +80,9 @@ class LineSelector:
         indices, weights = indices[weights > 0], weights[weights > 0]
         texts, last = lines.take(indices), len(lines) - 1
         following = lines.take(np.minimum(indices + 1, last))
-        open_ended = _match(texts, _CONTINUED) | _match(following, _FLAGS_FIRST) | (indices == last)
+        open_ended = (
+            matching(texts, _CONTINUED) | matching(following, _FLAGS_FIRST) | (indices == last)
+        )
         if not (self._for_timings or logged.any() or open_ended[:-1].any()) and _is_list(texts):
             weights[1:-2] = _counts_at_first(texts[1:-2])  # at its ends a line may be an echo
         return indices[weights > 0], weights[weights > 0], open_ended[weights > 0]
@@ -88,7 +91,7 @@ class LineSelector:
 def _is_list(texts: pa.Array) -> bool:
     """Nothing but commands, and of one form, so that none is another's echo."""
     return len(texts) > 3 and any(
-        _match(texts[:1], form)[0] and _match(texts, form).all() for form in _LIST_FORMS
+        matching(texts[:1], form)[0] and matching(texts, form).all() for form in _LIST_FORMS
     )
 
 
@@ -119,7 +122,3 @@ def _rejoined(lines: pa.Array, start: int) -> tuple[str, int]:
 
 def _flags(text: str) -> set[str]:
     return {token for token in text.split() if token.startswith("-") and token[1:2] > "9"}
-
-
-def _match(texts: pa.Array, pattern: str) -> np.ndarray:
-    return pc.match_substring_regex(texts, pattern).to_numpy(zero_copy_only=False)

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import pandas as pd
 import pyarrow as pa
@@ -16,7 +15,7 @@ from perfkit.formats.contents import Contents
 from perfkit.formats.find_db_keys import is_key, parse_keys
 from perfkit.formats.table_grid import Grid
 from perfkit.formats.table_header import Column, match_header, squeezed
-from perfkit.formats.tables import select_columns
+from perfkit.formats.tables import refuse_rows, select_columns
 
 
 def header_score(cells: Sequence[str], wanted: str) -> int:
@@ -57,17 +56,11 @@ def _completed(table: pd.DataFrame, name: str) -> pd.DataFrame:
             table = _spread_over_axes(table, setting, name)
     if "op" in table:
         table["op"] = table["op"].map(columns.canonical_op, na_action="ignore")
-        _refuse_transposed(table, name)
+        message = "give a transposed convolution as its forward shape, with direction bwd"
+        refuse_rows(table, table["op"] == "conv_transpose", message, name)
         if "problem" not in table:
             table["problem"] = table["op"].astype(str) + " at line " + table["line"].astype(str)
     return complete_problems(table, name)
-
-
-def _refuse_transposed(table: pd.DataFrame, name: str) -> None:
-    rows = table["op"] == "conv_transpose"
-    if rows.any():
-        message = "give a transposed convolution as its forward shape, with direction bwd"
-        raise InputError(message, name, int(table["line"][rows].iloc[0]))
 
 
 def _spread_over_axes(table: pd.DataFrame, setting: str, name: str) -> pd.DataFrame:
@@ -165,23 +158,19 @@ def _unstated_unit(known: pd.Series, table: pd.DataFrame, header: str, name: str
 
 def _checked(table: pd.DataFrame, name: str, filled: list[str]) -> pd.DataFrame:
     table.attrs = {}
-
-    def refuse(rows: Any, message: str) -> None:
-        if rows.any():
-            raise InputError(message, name, int(table["line"][rows].iloc[0]))
-
     for column in filled:
-        refuse(table[column].isna(), f"{column} is empty")
+        refuse_rows(table, table[column].isna(), f"{column} is empty", name)
     for column in {"repeat", "launches", "bundle", "batch"} & set(table.select_dtypes("number")):
         values = table[column]
         whole = values.between(0, 2**53) & (values % 1 == 0)
-        refuse(values.notna() & ~whole, f"{column} is not a whole number")
+        refuse_rows(table, values.notna() & ~whole, f"{column} is not a whole number", name)
     for column, words in (("status", columns.STATUS_WORDS), ("basis", columns.BASIS_WORDS)):
         if column in table:
             spelled = table[column].map(squeezed, na_action="ignore")
             table[column] = spelled.map(words)
             choices = ", ".join(dict.fromkeys(words.values()))
-            refuse(spelled.notna() & table[column].isna(), f"{column} is not one of {choices}")
+            unknown = spelled.notna() & table[column].isna()
+            refuse_rows(table, unknown, f"{column} is not one of {choices}", name)
     return table
 
 

@@ -5,7 +5,7 @@ import pandas as pd
 from perfkit.core.errors import InputError, warn
 from perfkit.formats.source import SourceLike, open_source
 from perfkit.formats.table_columns import TIME_WORDS
-from perfkit.formats.tables import Column, read_table
+from perfkit.formats.tables import Column, read_table, refuse_rows
 
 MAX_EXACT = 2**53 - 1  # a table's numbers are doubles, which skip integers past this
 _SIZE = Column(
@@ -50,11 +50,6 @@ def read_size_costs(source: SourceLike) -> pd.DataFrame:
             raise InputError("expected a column named cost, or a time such as ms", opened.name)
         refuse_rows(table, table["cost"].isna(), "the cost is empty", opened.name)
         return _checked(table[["size", "cost", "line"]], opened.name)
-
-
-def refuse_rows(table: pd.DataFrame, faulty: pd.Series, message: str, name: str) -> None:
-    if faulty.any():
-        raise InputError(message, name, int(table["line"][faulty].iloc[0]))
 
 
 def _checked(table: pd.DataFrame, name: str) -> pd.DataFrame:

@@ -18,7 +18,7 @@ from perfkit.formats.table_header import ANY_UNIT, Column, Match, match_header, 
 from perfkit.formats.table_numbers import CellError, parse_numbers
 from perfkit.formats.text import head_text, read_text, without_colours
 
-__all__ = ["Column", "load_grid", "read_table", "select_columns"]
+__all__ = ["Column", "load_grid", "read_table", "refuse_rows", "select_columns"]
 
 _TOTAL_LABELS = {"total", "totals", "sum", "grandtotal"}
 
@@ -103,6 +103,12 @@ def select_columns(grid: Grid, columns: Sequence[Column], name: str) -> pd.DataF
     frame.attrs["headers"] = {c.name: grid.header[match.position] for c, match in chosen.items()}
     frame.attrs["unread"] = [cell for i, cell in enumerate(grid.header) if cell and i not in used]
     return frame
+
+
+def refuse_rows(table: pd.DataFrame, faulty: pd.Series, message: str, name: str) -> None:
+    """Name the line of the first faulty row, if there is one."""
+    if faulty.any():
+        raise InputError(message, name, int(table["line"][faulty].iloc[0]))
 
 
 def _best(matches: list[Match], grid: Grid, name: str) -> Match:

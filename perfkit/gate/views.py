@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from perfkit.core.problem_keys import problem_label
+from perfkit.core.problem_keys import problem_labels
 from perfkit.core.problems import complete_problems
 from perfkit.formats.find_db_keys import parse_key
 
@@ -10,7 +10,7 @@ from perfkit.formats.find_db_keys import parse_key
 def check_view(table: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(
         {
-            "convolution": [problem_label(row) for row in table.to_dict("records")],
+            "convolution": problem_labels(table),
             "modelled ms": table["predicted_ms"],
             "upper ms": table["upper_ms"],
             "verdict": table["verdict"],
@@ -50,7 +50,7 @@ def policies_view(table: pd.DataFrame) -> pd.DataFrame:
 def entries_view(table: pd.DataFrame) -> pd.DataFrame:
     """For `costliest_entries` and `naive_only`."""
     shapes = complete_problems(map(parse_key, table["problem"])) if len(table) else table
-    labels = [problem_label(row) for row in shapes.to_dict("records")]
+    labels = problem_labels(shapes)
     headers = {"solver": "solver", "ms": "measured ms", "share_pct": "% of Find"}
     shown = table[[name for name in headers if name in table]].rename(columns=headers)
     shown.insert(0, "convolution", labels)

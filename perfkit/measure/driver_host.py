@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
-from numbers import Integral, Real
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
@@ -64,12 +64,6 @@ def configured_driver(
     if path and os.path.isfile(path):  # a worker has another current folder
         path = os.path.abspath(path)
     return Driver(program, path, checked_variables(env), timeout_s, device_label(device))
-
-
-def require_count(value: object, name: str, most: int = 10_000) -> int:
-    if not (isinstance(value, Integral) and 1 <= int(value) <= most):
-        raise PerfkitError(f"{name} must be a whole number from 1 to {most:,}, not {value!r}")
-    return int(value)
 
 
 def device_label(device: Device | None) -> str | None:

@@ -78,22 +78,6 @@ def as_shapes(layers: pd.DataFrame) -> list[dict[str, Any]]:
     return layers[list(PROBLEMS)].to_dict("records")
 
 
-def checked_count(name: str, value: int, least: int = 1, most: int = 10_000) -> int:
-    if not (pd.api.types.is_integer(value) and least <= value <= most):
-        raise PerfkitError(f"{name} must be a whole number from {least} to {most:,}, not {value!r}")
-    return int(value)
-
-
-def checked_seed(seed: int) -> int:
-    return checked_count("the seed", seed, 0, 2**63 - 1)
-
-
-def checked_budget_ms(budget_ms: float) -> float:
-    if not (pd.api.types.is_number(budget_ms) and 0 < budget_ms <= 60_000):
-        raise PerfkitError(f"the budget must be over 0 and at most 60,000 ms, not {budget_ms!r}")
-    return float(budget_ms)
-
-
 def _run(job: GpuJob, backend: str, index: int | None) -> JobRows:
     key = (backend, index or 0)
     if key not in _open_gpus:

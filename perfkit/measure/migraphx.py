@@ -21,12 +21,13 @@ from perfkit.drivers.migraphx import BUNDLE_VARIABLE, PROGRAM, TRACING, Measured
 from perfkit.drivers.migraphx_arguments import model_arguments
 from perfkit.formats.rocminfo import DeviceLike, resolve_device
 from perfkit.formats.run_record import JobRows, RunHeader
-from perfkit.measure.driver_host import Driver, configured_driver, require_count
+from perfkit.measure.driver_host import Driver, configured_driver
 from perfkit.measure.migraphx_summary import migraphx_summary
+from perfkit.measure.settings import checked_count
 from perfkit.measure.sweep import Job, run_sweep
+from perfkit.tuning.assumptions import PUBLISHED_BATCHES
 
 COMMAND = "measure migraphx"
-PUBLISHED_BATCHES = (1, 2, 4, 8, 16, 32)
 PUBLISHED_BUNDLES = (1, 10)
 _UNITS = {"compile": "s", "inference": "ms"}
 _KEPT_FIGURES = ("process_s", "rate_per_s", "min_ms", "median_ms", "max_ms")
@@ -66,11 +67,11 @@ def measure_migraphx(
     settings = program.settings(local=not isinstance(scheduler, str))
     extra = [*map(str, driver_args)]
     for name, size in (dims or {}).items():
-        extra += ["--dim-param", f"@{name}", str(require_count(size, name, 2**31))]
+        extra += ["--dim-param", f"@{name}", str(checked_count(name, size, most=2**31))]
     arguments = model_arguments(path, batches, dtype, extra)
     settings |= {"model": path.name, "model_bytes": path.stat().st_size, "dtype": dtype}
     settings |= {"driver_args": extra, "perf": perf}
-    grid = itertools.product(range(require_count(repeats, "repeats")), batches, bundles)
+    grid = itertools.product(range(checked_count("repeats", repeats)), batches, bundles)
     compiles = [
         _Compile(program, path, arguments[batch], batch, bundle, repeat, perf)
         for repeat, batch, bundle in grid
@@ -118,7 +119,7 @@ class _Compile:
 
 def _counts(values: Sequence[int] | int, name: str) -> list[int]:
     listed = list(values) if pd.api.types.is_list_like(values) else [values]  # type: ignore[arg-type]
-    return list(dict.fromkeys(require_count(value, name, 10**6) for value in listed))
+    return list(dict.fromkeys(checked_count(name, value, most=10**6) for value in listed))
 
 
 def _verdict(measured: Measured) -> dict[str, Any]:

@@ -28,7 +28,8 @@ from perfkit.formats.rocmlir_results import read_rocmlir_results
 from perfkit.formats.run_record import JobRows, RunHeader
 from perfkit.formats.source import SourceLike
 from perfkit.gate.check import check_launches
-from perfkit.measure.driver_host import Driver, configured_driver, local_device, require_count
+from perfkit.measure.driver_host import Driver, configured_driver, local_device
+from perfkit.measure.settings import checked_count
 from perfkit.measure.sweep import Job, run_sweep
 
 COMMAND = "measure miopen"
@@ -70,7 +71,7 @@ def measure_miopen(
     part = None if device is None else resolve_device(device)
     program = configured_driver(PROGRAM, driver, env, timeout_s, part)
     options = _Options(
-        solver and str(solver), require_count(iterations, "iterations", 10**9), verify
+        solver and str(solver), checked_count("iterations", iterations, most=10**9), verify
     )
     local = not isinstance(scheduler, str)
     settings = program.settings(local=local) | vars(options)
@@ -84,7 +85,7 @@ def measure_miopen(
             part = part or (local_device() if local else None)
             skips |= _hazards(runnable, part, watchdog_ms, calibration)
     # Repeats take turns, so that a drift in the GPU's speed is spread over all problems.
-    turns = [(shape, n) for n in range(require_count(repeats, "repeats")) for shape in shapes]
+    turns = [(shape, n) for n in range(checked_count("repeats", repeats)) for shape in shapes]
     jobs = [_job(shape, n, program, options, shape["problem"] in skips) for shape, n in turns]
     header = RunHeader(COMMAND, settings, program.device or UNKNOWN_DEVICE, PROGRAM)
     record = run_sweep(

@@ -19,17 +19,10 @@ from perfkit.gpu.device import Gpu
 from perfkit.gpu.operands import Shape
 from perfkit.gpu.ramp import require_within_budget
 from perfkit.gpu.reference import verify_convolution
-from perfkit.measure.gpu_sweep import (
-    GpuJob,
-    as_shapes,
-    checked_budget_ms,
-    checked_count,
-    checked_seed,
-    layers_to_measure,
-    sweep_gpus,
-)
+from perfkit.measure.gpu_sweep import GpuJob, as_shapes, layers_to_measure, sweep_gpus
 from perfkit.measure.gpu_tensors import Tensors
 from perfkit.measure.gpu_wording import naive_summary
+from perfkit.measure.settings import checked_budget_ms, checked_count, checked_seed
 
 # From grids of three blocks to thousands, so that both latency and throughput are seen.
 _SWEPT_COLUMNS = ("batch", "in_channels", "out_channels", "groups", "depth", "height")

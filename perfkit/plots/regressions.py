@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from perfkit.compare.history import level_changes
-from perfkit.compare.views import VERDICTS, percent_text, worst_first
+from perfkit.compare.views import percent_text, verdict_tally, worst_first, worst_levels_first
 from perfkit.core.schemas import UNKNOWN_DEVICE, require_columns
 from perfkit.core.wording import counted
 from perfkit.plots import style
@@ -51,9 +51,7 @@ def change_forest(table: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
     notes.tick_params(length=0)
     notes.spines["right"].set_visible(False)
     _percent_ticks(ax)
-    counts = table["verdict"].value_counts()
-    title = ", ".join(f"{counts[v]:,} {v}" for v in VERDICTS if v in counts)
-    title = f"Of {counted(len(table), 'benchmark')}: {title}"
+    title = f"Of {counted(len(table), 'benchmark')}: {verdict_tally(table)}"
     title += f" (the worst {len(shown)} are shown)" if len(shown) < len(table) else ""
     xlabel = f"Change in the value, with its 95% interval\n({_provenance(table)})"
     return style.finish(ax, title, xlabel, "", legend_columns=4)
@@ -90,7 +88,7 @@ def level_history(table: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
     """Benchmarks run by run, and where their level changed, from the study's `history` table."""
     require_columns(table, ("name", "run", "position", "value", "level"), "this figure")
     ax = style.axes_or_new(ax, height_in=4.6)
-    changes = worst_first(level_changes(table).rename(columns={"before": "base", "level": "new"}))
+    changes = worst_levels_first(level_changes(table))
     measured = table.dropna(subset="value")
     names = list(dict.fromkeys([*changes["name"], *measured["name"]]))[:_MAX_LINES]
     shown = measured[measured["name"].isin(names)]

@@ -32,7 +32,7 @@ def show(
         raise PerfkitError(f"part must be 'answer' or 'advice', not {part!r}")
     if not isinstance(result, Study | pd.DataFrame):
         raise PerfkitError(f"show takes a study or a table, not {type(result).__name__}")
-    summary = result.summary if isinstance(result, Study) else summary_of(result) or Summary(())
+    summary = result.summary if isinstance(result, Study) else summary_of(result)
     metadata = None
     if part == "advice":
         html = render_template("advice.html", summary=summary)

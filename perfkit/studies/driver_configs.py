@@ -8,7 +8,7 @@ import pandas as pd
 
 from perfkit.core.errors import InputError, PerfkitError
 from perfkit.core.shipped import shipped_file, shipped_table
-from perfkit.core.summary import Study, Summary
+from perfkit.core.summary import Study, Summary, joined_summary
 from perfkit.drivers.miopen_summary import (
     beside_rocmlir,
     miopen_brief,
@@ -53,13 +53,9 @@ def study_driver_configs(
         summaries.append(translation_summary(translated))
     if not (configs or record):
         summaries = [_with_upstream(summaries[0], upstream)]
-    advice = [text for each in summaries for text in each.advice]
-    summary = Summary(
-        answer=[text for each in summaries for text in each.answer],
-        advice=advice if record else [*advice, _HOW_TO_MEASURE],
-        caveats=[text for each in summaries for text in each.caveats],
-        finding=any(each.finding for each in summaries),
-    )
+    if not record:
+        summaries.append(Summary((), [_HOW_TO_MEASURE]))
+    summary = joined_summary(summaries)
     return Study(summary, {name: table for name, table in tables.items() if len(table)})
 
 

@@ -145,7 +145,7 @@ def _strategies(
 def _summary(
     plan: pd.DataFrame, strategies: pd.DataFrame, basis: str, *, from_file: bool, toy: bool
 ) -> Summary:
-    of_plan = summary_of(plan) or Summary(())
+    of_plan = summary_of(plan)
     everything, each = strategies.iloc[0], strategies.iloc[2]
     opening = (
         f"Enumerating {counted(int(everything['sizes_compiled']), 'size')} takes "

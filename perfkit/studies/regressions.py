@@ -14,7 +14,7 @@ from perfkit.compare.verdicts import compare_results, require_percent
 from perfkit.core.errors import PerfkitError
 from perfkit.core.schemas import results_table
 from perfkit.core.shipped import shipped_table
-from perfkit.core.summary import Study, Summary, summary_of
+from perfkit.core.summary import Study, summary_of
 from perfkit.formats.readers import read_results
 from perfkit.studies.parameters import as_number, as_paths
 
@@ -54,7 +54,7 @@ def study_regressions(
     if base is None:
         base, new = last_against_earlier(series, traced)
     comparison = compare_results(base, new, **options)
-    study = Study(summary_of(comparison) or Summary(()), _tables(comparison, base, new))
+    study = Study(summary_of(comparison), _tables(comparison, base, new))
     return study if traced is None else _with_history(study, traced, gated=history is not None)
 
 
@@ -161,5 +161,5 @@ def _published_cases(options: dict[str, Any]) -> Study:
         "To follow a folder of nightly results, set history instead.",
         "Five repeats a side would show whether the fixes change inference speed.",
     ]
-    summary = replace(summary_of(comparison) or Summary(()), answer=answer, advice=advice)
+    summary = replace(summary_of(comparison), answer=answer, advice=advice)
     return Study(replace(summary, finding=False), _tables(comparison, base, new))

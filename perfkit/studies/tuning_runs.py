@@ -7,7 +7,7 @@ import pandas as pd
 from perfkit.core.calibration import Calibration
 from perfkit.core.errors import PerfkitError
 from perfkit.core.shipped import shipped_file
-from perfkit.core.summary import Study, Summary, summarised
+from perfkit.core.summary import Study, Summary, joined_summary, summarised
 from perfkit.core.wording import duration, significant
 from perfkit.formats.calibration_file import shipped_calibration
 from perfkit.formats.tuning_inputs import read_tuning_runs
@@ -59,14 +59,8 @@ def runs_study(paths: list[str], rates: Rates, *, own: bool) -> Study:
         if not studies:
             raise
         studies.append(Study(Summary((), (), [f"The cost model was not fitted: {error}."]), {}))
-    summaries = [study.summary for study in studies]
     failed = results is not None and bool((results["status"] == "failed").any())
-    summary = Summary(
-        [text for each in summaries for text in each.answer],
-        [text for each in summaries for text in each.advice],
-        [text for each in summaries for text in each.caveats],
-        finding=own and failed,
-    )
+    summary = replace(joined_summary([study.summary for study in studies]), finding=own and failed)
     return Study(
         summary, {name: table for study in studies for name, table in study.tables.items()}
     )

@@ -7,7 +7,7 @@ import pandas as pd
 
 from perfkit.core.calibration import Calibration
 from perfkit.core.errors import PerfkitError
-from perfkit.core.summary import Study, Summary, summarised, summary_of
+from perfkit.core.summary import Study, Summary, joined_summary, summarised, summary_of
 from perfkit.formats.calibration_file import load_calibration
 from perfkit.formats.readers import read_phases
 from perfkit.formats.tuning_inputs import read_workload
@@ -89,17 +89,12 @@ def study_tuning_time(
 def _joined(studies: list[Study]) -> Summary:
     summaries = [study.summary for study in studies]
     each = max(1, _MOST_SENTENCES // len(summaries))
-    advice = dict.fromkeys(text for summary in summaries for text in summary.advice)
-    return Summary(
-        [text for summary in summaries for text in summary.answer[:each]],
-        list(advice),
-        [text for summary in summaries for text in summary.caveats],
-        finding=any(summary.finding for summary in summaries),
-    )
+    joined = joined_summary([replace(one, answer=one.answer[:each]) for one in summaries])
+    return replace(joined, advice=list(dict.fromkeys(joined.advice)))
 
 
 def _estimate_study(estimate: pd.DataFrame) -> Study:
-    summary = summary_of(estimate) or Summary(())
+    summary = summary_of(estimate)
     tables = {
         "estimate": estimate,
         "phases": summarised(estimate_views.phases_view(estimate), Summary(summary.answer[:1])),

@@ -1,5 +1,6 @@
 """The figures that the cost model takes as stated, not fitted. Cheap to import, for `--help`."""
 
+PUBLISHED_BATCHES = (1, 2, 4, 8, 16, 32)
 CANDIDATES_PER_PROBLEM = 1339 / 51  # as published for YOLO26m
 GENERATE_GB_S = 1.0  # MIGraphX's single-threaded xorshift generator
 COPY_GB_S = 10.0  # from pageable memory to the device

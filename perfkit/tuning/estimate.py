@@ -9,15 +9,16 @@ import pandas as pd
 
 from perfkit.core.calibration import Calibration
 from perfkit.core.errors import PerfkitError
+from perfkit.core.problem_keys import problem_labels
 from perfkit.core.summary import summarised
 from perfkit.formats.calibration_file import shipped_calibration
 from perfkit.tuning import assumptions
+from perfkit.tuning.assumptions import PUBLISHED_BATCHES
 from perfkit.tuning.cost_model import CostModel, Rates, Reference, cost_model
 from perfkit.tuning.estimate_sentences import Subject, estimate_summary
 from perfkit.tuning.releases import NEW_BUNDLE, OLD_BUNDLE, launches_per_candidate, rocm_bundle
 from perfkit.tuning.workload import (
     at_batch,
-    layer_labels,
     layer_work,
     own_batch,
     require_positive,
@@ -26,7 +27,6 @@ from perfkit.tuning.workload import (
     yolo_problems,
 )
 
-PUBLISHED_BATCHES = (1, 2, 4, 8, 16, 32)
 _PHASES = ("generate", "copy", "gpu")
 _COSTLIEST = 5
 
@@ -135,7 +135,7 @@ class _Tuner:
         chosen = layers.iloc[top.index]
         return top.assign(
             problem=chosen["problem"].to_numpy(),
-            shape=layer_labels(chosen),
+            shape=problem_labels(chosen),
             layer=chosen["layer"].to_numpy() if "layer" in chosen else None,
             share_pct=100 * top["total_s"] / costs["total_s"].sum(),
         )

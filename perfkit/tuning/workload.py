@@ -8,7 +8,6 @@ import pandas as pd
 
 from perfkit.core import convolution
 from perfkit.core.errors import PerfkitError
-from perfkit.core.problem_keys import problem_label
 from perfkit.core.problems import convolutions, problems_table, with_batch
 from perfkit.core.shipped import shipped_table
 
@@ -52,10 +51,6 @@ def layer_work(layers: pd.DataFrame) -> pd.DataFrame:
             "element_bytes": convolution.element_bytes(layers),
         }
     )
-
-
-def layer_labels(layers: pd.DataFrame) -> list[str]:
-    return [problem_label(row) for row in layers.to_dict("records")]
 
 
 def whole_numbers(values: Any, name: str) -> list[int]:
