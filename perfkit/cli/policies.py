@@ -43,10 +43,9 @@ def command(
     from perfkit.formats.readers import read_timings
     from perfkit.gate import views
     from perfkit.gate.find_entries import costliest_entries, find_entries, naive_only
-    from perfkit.gate.policies import simulate_policies
+    from perfkit.gate.policies import replay_policies
 
-    timings = read_timings(file)
-    found = find_entries(timings)
+    found = find_entries(read_timings(file))
     costliest, alone = costliest_entries(found, launches), naive_only(found)
     if listing:
         emit(
@@ -55,8 +54,8 @@ def command(
             brief=views.entries_view,
         )
         return
-    table = simulate_policies(
-        timings,
+    table = replay_policies(
+        found,
         device=device,
         budget_ms=budget_ms,
         watchdog_ms=watchdog_ms,

@@ -39,17 +39,40 @@ def simulate_policies(
     whose launch is over the watchdog; `changed_picks`, the problems that end up with a slower
     solver; and `no_solver`, those that end up with none. `device` defaults to the timings' own.
     """
+    return replay_policies(
+        find_entries(timings),
+        device=device,
+        budget_ms=budget_ms,
+        watchdog_ms=watchdog_ms,
+        calibration=calibration,
+        generation=generation,
+        launches=launches,
+        size_cap_elements=size_cap_elements,
+    )
+
+
+def replay_policies(
+    found: FindEntries,
+    *,
+    device: DeviceLike | None,
+    budget_ms: float,
+    watchdog_ms: float,
+    calibration: Calibration | None,
+    generation: str | None,
+    launches: int = FIND_LAUNCHES,
+    size_cap_elements: int = SIZE_CAP_ELEMENTS,
+) -> pd.DataFrame:
+    """The same, for a caller that also lists the entries: gathering them takes seconds."""
     mac_limit.require_times(budget_ms, watchdog_ms)
     for name, value in (("launches", launches), ("size_cap_elements", size_cap_elements)):
         if not (pd.api.types.is_integer(value) and 0 < value < 2**62):
             raise PerfkitError(f"{name} must be a positive whole number, not {value!r}")
-    found = find_entries(timings)
     model = model_for(_device(found, device), calibration, generation)
     _note_other_device(found, model.device)
-    timed = _class_policies(found, model, budget_ms)
     slow = gemm_rules.slow_gemms(
         found, gemm_rules.upstream_rules(model.device.arch, as_intended=True)
     )
+    timed = _class_policies(found, model, slow, budget_ms)
     timed["size-cap"] = ~_over_size_cap(found, size_cap_elements)
     timed["drop-slow-gemm"] = ~slow
     counts = {policy: entries * launches for policy, entries in timed.items()}
@@ -82,14 +105,13 @@ def _note_other_device(found: FindEntries, device: Device) -> None:
 
 
 def _class_policies(
-    found: FindEntries, model: LaunchModel, budget_ms: float
+    found: FindEntries, model: LaunchModel, slow: np.ndarray, budget_ms: float
 ) -> dict[str, np.ndarray]:
     """The policies that only defer, and so leave every problem a solver."""
     shapes, naive, arch = found.shapes, found.column("naive"), model.device.arch
     over = naive & found.for_entries(mac_limit.over_limit(shapes, model.device, budget_ms))
     risky = naive & found.for_entries(model.predict(shapes)["upper_ms"] > budget_ms)
     as_coded = gemm_rules.slow_gemms(found, gemm_rules.upstream_rules(arch))
-    slow = gemm_rules.slow_gemms(found, gemm_rules.upstream_rules(arch, as_intended=True))
     timed = {
         "no-gate": by_class(found),
         "skip-naive": by_class(found, naive),

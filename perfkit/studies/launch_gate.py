@@ -7,7 +7,7 @@ import pandas as pd
 
 from perfkit.core.devices import Device
 from perfkit.core.errors import PerfkitError, warn
-from perfkit.core.summary import Study, Summary, summary_of
+from perfkit.core.summary import Study, Summary, joined_summary, summary_of
 from perfkit.formats.calibration_file import load_calibration
 from perfkit.formats.readers import read_problems, read_timings
 from perfkit.formats.rocminfo import resolve_device
@@ -15,7 +15,7 @@ from perfkit.gate import mac_limit, views
 from perfkit.gate.check import check_launches
 from perfkit.gate.find_entries import costliest_entries, find_entries, naive_only
 from perfkit.gate.naive_timings import timings_device
-from perfkit.gate.policies import simulate_policies
+from perfkit.gate.policies import replay_policies
 from perfkit.studies import launch_summary, launch_tables
 from perfkit.studies.launch_evidence import Evidence, Setup, own_evidence, shipped_evidence
 from perfkit.studies.parameters import as_list, as_number, as_paths
@@ -71,12 +71,8 @@ def study_launch_gate(
 def _joined(sections: list[Study], tables: dict[str, pd.DataFrame]) -> Study:
     """The user's own sections come first, and then they alone give the answer."""
     summaries = [section.summary for section in sections]
-    summary = Summary(
-        [sentence for each in summaries[:-1] or summaries for sentence in each.answer],
-        [sentence for each in summaries for sentence in each.advice],
-        [sentence for each in summaries for sentence in each.caveats],
-        any(each.finding for each in summaries),
-    )
+    answer = joined_summary(summaries[:-1] or summaries).answer
+    summary = replace(joined_summary(summaries), answer=answer)
     for section in sections:
         tables |= section.tables
     return Study(summary, tables)
@@ -107,12 +103,13 @@ def _overview(
 def _check(problems: pd.DataFrame, setup: Setup) -> Study:
     verdicts = check_launches(problems, **setup._asdict())
     shown = views.check_view(verdicts.head(4 * _LISTED_ROWS))
-    return Study(summary_of(verdicts) or Summary(()), {"check": shown})
+    return Study(summary_of(verdicts), {"check": shown})
 
 
 def _replay(timings: pd.DataFrame, own: list[Evidence], setup: Setup) -> Study:
-    policies, found = simulate_policies(timings, **setup._asdict()), find_entries(timings)
-    summary = summary_of(policies) or Summary(())
+    found = find_entries(timings)
+    policies = replay_policies(found, **setup._asdict())
+    summary = summary_of(policies)
     tables = {
         "your_policies": views.policies_view(policies),
         "costliest": views.entries_view(costliest_entries(found).head(_LISTED_ROWS)),
